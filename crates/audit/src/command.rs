@@ -1,0 +1,43 @@
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::digest;
+
+/// A command line as a record carries it. Use with `#[serde(flatten)]`.
+#[derive(Debug, Serialize)]
+pub struct CommandFields<'a> {
+    command: Cow<'a, str>,
+    /// The exact bytes of a whole line that is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command_hex: Option<String>,
+    /// The size and digest of a line of which `command` is only the start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command_sha256: Option<String>,
+}
+
+impl<'a> CommandFields<'a> {
+    const CUT_AT: usize = 1024;
+
+    /// For a line that will run: every byte of it.
+    pub fn whole(line: &'a [u8]) -> Self {
+        let command = String::from_utf8_lossy(line);
+        let command_hex = matches!(command, Cow::Owned(_)).then(|| hex::encode(line));
+        Self { command, command_hex, command_bytes: None, command_sha256: None }
+    }
+
+    /// For a refused line, which must not be a cheap way to fill the disk.
+    pub fn cut(line: &'a [u8]) -> Self {
+        if line.len() <= Self::CUT_AT {
+            return Self::whole(line);
+        }
+        Self {
+            command: String::from_utf8_lossy(&line[..Self::CUT_AT]),
+            command_hex: None,
+            command_bytes: Some(line.len()),
+            command_sha256: Some(digest(line)),
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Appending to the chain.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use leash_cli::{Context, Error, Result};
+use serde::Serialize;
+
+use crate::record::{GENESIS, Header, MAX_RECORD_BYTES, TORN_EVENT, digest};
+use crate::tail::Tail;
+
+/// Any writer can hold the lock for ever, so nobody waits for it for ever.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
+
+/// An audit log that one tool writes to, beside any number of other processes.
+#[derive(Debug)]
+pub struct Log {
+    file: File,
+    path: PathBuf,
+    pub(crate) tool: &'static str,
+}
+
+impl Log {
+    /// Opens the log, and creates it, private, if it is not there yet.
+    pub fn open(path: &Path, tool: &'static str) -> Result<Self> {
+        let file = open_file(path).map_err(|error| unwritable(path, error))?;
+        Ok(Self { file, path: path.to_owned(), tool })
+    }
+
+    /// Appends one record, and returns its `seq`. `fields` is a struct or a map.
+    pub fn append(&mut self, event: &str, fields: &impl Serialize) -> Result<u64> {
+        let mut locked = self.lock()?;
+        let seq = locked.push(event, fields)?;
+        locked.write()?;
+        Ok(seq)
+    }
+
+    /// Waits until what was appended is on the disk.
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().map_err(|error| unwritable(&self.path, error))
+    }
+
+    /// Takes the lock, to append several records or to rotate the file.
+    pub fn lock(&mut self) -> Result<Locked<'_>> {
+        let length = self.acquire().map_err(|error| unwritable(&self.path, error))?;
+        let mut locked =
+            Locked { log: self, length, seq: 0, prev: GENESIS.into(), pending: Vec::new() };
+        locked.find_chain_end().map_err(|error| unwritable(&locked.log.path, error))?;
+        Ok(locked)
+    }
+
+    /// Locks the file that is at the path now, and returns its length.
+    fn acquire(&mut self) -> io::Result<u64> {
+        let deadline = Instant::now() + LOCK_WAIT;
+        let mut pause = Duration::from_micros(50);
+        while Instant::now() < deadline {
+            match self.file.try_lock() {
+                Ok(()) => {
+                    let held = self.file.metadata()?;
+                    if fs::metadata(&self.path).is_ok_and(|named| same_file(&held, &named)) {
+                        return Ok(held.len());
+                    }
+                    // It was rotated meanwhile.
+                    self.file.unlock()?;
+                    self.file = open_file(&self.path)?;
+                }
+                Err(TryLockError::WouldBlock) => {
+                    std::thread::sleep(pause);
+                    pause = (pause * 2).min(Duration::from_millis(2));
+                }
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        }
+        Err(io::Error::other(format!("another process has held its lock for {LOCK_WAIT:?}")))
+    }
+}
+
+/// The log while this process alone may append. Dropping it discards what was not written.
+#[derive(Debug)]
+pub struct Locked<'a> {
+    pub(crate) log: &'a Log,
+    length: u64,
+    seq: u64,
+    prev: String,
+    pending: Vec<u8>,
+}
+
+#[derive(Serialize)]
+struct Record<'a, Fields> {
+    #[serde(flatten)]
+    header: Header<'a>,
+    #[serde(flatten)]
+    fields: Fields,
+}
+
+/// Ties the chain to the last whole record, across the bytes that a failed write left.
+#[derive(Serialize)]
+struct Torn {
+    torn_bytes: usize,
+    torn_sha256: String,
+    resumes: String,
+}
+
+impl Locked<'_> {
+    /// Queues a record for `write`, and returns its `seq`.
+    pub fn push(&mut self, event: &str, fields: &impl Serialize) -> Result<u64> {
+        let seq = self
+            .seq
+            .checked_add(1)
+            .ok_or_else(|| Error::new("the log's `seq` is at its maximum"))?;
+        let header = Header {
+            seq,
+            time: format!("{:.3}", Timestamp::now()).into(),
+            tool: self.log.tool.into(),
+            event: event.into(),
+            prev: self.prev.as_str().into(),
+        };
+        let mut line = Vec::with_capacity(512);
+        leash_cli::write_json(&mut line, &Record { header, fields })
+            .context("cannot make an audit record")?;
+        if line.len() > MAX_RECORD_BYTES {
+            return Err(Error::new(format!(
+                "an audit record is over {} MiB",
+                MAX_RECORD_BYTES >> 20
+            )));
+        }
+        (self.seq, self.prev) = (seq, digest(&line));
+        self.pending.append(&mut line);
+        self.pending.push(b'\n');
+        Ok(seq)
+    }
+
+    /// Appends the queued records in one write, and releases the lock.
+    pub fn write(self) -> Result<()> {
+        (&self.log.file).write_all(&self.pending).map_err(|error| unwritable(&self.log.path, error))
+    }
+
+    /// The file as it was when the lock was taken, from its last line back.
+    pub(crate) fn tail(&self) -> Tail<'_> {
+        Tail::new(&self.log.file, self.length, 2 * MAX_RECORD_BYTES)
+    }
+
+    fn find_chain_end(&mut self) -> Result<()> {
+        let mut tail = self.tail();
+        let (mut seq, mut resumes, mut torn_length) = (0, GENESIS.to_owned(), 0);
+        loop {
+            let Some(line) = tail.previous_line()? else {
+                if tail.reached_start() {
+                    break;
+                }
+                return Err(Error::new("it does not end in audit records")
+                    .hint("name another file as the log"));
+            };
+            if let Some(header) = Header::parse(line) {
+                (seq, resumes) = (header.seq, digest(without_newline(line)));
+                break;
+            }
+            torn_length += line.len();
+        }
+        let end = tail.taken();
+        let unterminated = end.last().is_some_and(|&byte| byte != b'\n');
+        let torn = without_newline(&end[end.len() - torn_length..]).to_vec();
+
+        if unterminated {
+            self.pending.push(b'\n');
+        }
+        self.seq = seq;
+        if torn_length == 0 {
+            self.prev = resumes;
+            return Ok(());
+        }
+        self.prev = digest(torn.rsplit(|&byte| byte == b'\n').next().unwrap_or_default());
+        self.push(
+            TORN_EVENT,
+            &Torn { torn_bytes: torn.len(), torn_sha256: digest(&torn), resumes },
+        )?;
+        Ok(())
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        // Should this fail, the lock still goes with the process.
+        let _ = self.log.file.unlock();
+    }
+}
+
+fn without_newline(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\n").unwrap_or(line)
+}
+
+fn open_file(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    let mut folders = DirBuilder::new();
+    options.read(true).append(true);
+    folders.recursive(true);
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o755);
+    }
+    let file = match options.open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            folders.create(path.parent().unwrap_or(path))?;
+            options.create(true).open(path)?
+        }
+        opened => opened?,
+    };
+    // /dev/null would take every record and keep none.
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
+}
+
+#[cfg(unix)]
+fn same_file(a: &fs::Metadata, b: &fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    (a.dev(), a.ino()) == (b.dev(), b.ino())
+}
+
+/// Logs are rotated only on Unix.
+#[cfg(not(unix))]
+fn same_file(_: &fs::Metadata, _: &fs::Metadata) -> bool {
+    true
+}
+
+fn unwritable(path: &Path, cause: impl Into<Error>) -> Error {
+    cause
+        .into()
+        .within(format_args!("cannot write the audit log {}", path.display()))
+        .hint("check the log's owner and mode, and the free space on its disk")
+}

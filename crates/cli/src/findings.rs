@@ -1,0 +1,78 @@
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use crate::{Error, Result, Tone, escape, paint, print, print_json};
+
+/// The results of a `doctor`: each check that passed, and each problem with its fix.
+#[derive(Debug, Default)]
+pub struct Findings(Vec<Finding>);
+
+#[derive(Debug, Serialize)]
+struct Finding {
+    level: Level,
+    message: String,
+    hint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Note,
+    Problem,
+}
+
+impl Findings {
+    pub fn ok(&mut self, message: impl Display) {
+        self.push(Level::Ok, Error::new(message));
+    }
+
+    /// Something that the admin should know, and that does not fail the run.
+    pub fn note(&mut self, note: Error) {
+        self.push(Level::Note, note);
+    }
+
+    /// Something wrong, or something that could not be checked.
+    pub fn problem(&mut self, problem: Error) {
+        self.push(Level::Problem, problem);
+    }
+
+    /// Records `passed` or the problem, and hands on the value.
+    pub fn check<T>(&mut self, passed: impl Display, result: Result<T>) -> Option<T> {
+        result.inspect(|_| self.ok(passed)).map_err(|problem| self.problem(problem)).ok()
+    }
+
+    fn push(&mut self, level: Level, Error { message, hint }: Error) {
+        self.0.push(Finding { level, message, hint });
+    }
+
+    pub fn healthy(&self) -> bool {
+        self.0.iter().all(|finding| finding.level != Level::Problem)
+    }
+
+    /// Prints everything, and gives success only if there was no problem.
+    pub fn report(&self, json: bool) -> ExitCode {
+        if json {
+            print_json(&serde_json::json!({ "healthy": self.healthy(), "findings": self.0 }));
+        } else {
+            self.0.iter().for_each(Finding::print);
+        }
+        if self.healthy() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+}
+
+impl Finding {
+    fn print(&self) {
+        let label = match self.level {
+            Level::Ok => paint(Tone::Good, "ok     "),
+            Level::Note => paint(Tone::Warning, "note   "),
+            Level::Problem => paint(Tone::Bad, "problem"),
+        };
+        print(format_args!("{label} {}", escape(&self.message)));
+        if let Some(hint) = &self.hint {
+            print(format_args!("        hint: {}", escape(hint)));
+        }
+    }
+}

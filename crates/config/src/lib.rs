@@ -1,0 +1,34 @@
+//! Reads policy files: only from trusted owners, however an editor saved them,
+//! and with errors that name the file and the line.
+
+mod quantity;
+mod text;
+mod trust;
+
+use std::path::Path;
+
+use leash_cli::Result;
+use serde::de::DeserializeOwned;
+
+pub use quantity::{Size, Span};
+pub use text::{line_at, parse_toml, read_text};
+pub use trust::{check_owned_by_root, check_trusted};
+
+/// While this file exists, the operator is locked out of this machine.
+pub const DISABLED_FILE: &str = "/etc/operator/disabled";
+
+/// Whether the kill switch is on. A flag that cannot be looked at counts as set.
+pub fn is_disabled(flag: &Path) -> bool {
+    !matches!(flag.symlink_metadata(), Err(error) if error.kind() == std::io::ErrorKind::NotFound)
+}
+
+/// Reads a text file that only root or the running account can have written.
+pub fn read_trusted(path: &Path) -> Result<String> {
+    check_trusted(path)?;
+    read_text(path)
+}
+
+/// Reads a trusted TOML file. Give `T` `#[serde(deny_unknown_fields)]`.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_toml(&read_trusted(path)?, path.display())
+}

@@ -1,0 +1,161 @@
+//! Folders, files, sudo rules and the audit log, with the owners and modes that they need.
+
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, chown};
+use std::path::Path;
+
+use leash_cli::{Context, Error, Result};
+use nix::unistd::{Group, User};
+use tempfile::NamedTempFile;
+
+use crate::{
+    AUDIT_GROUP, Setup, find_program, is_append_only, run, set_append_only, system_command,
+};
+
+/// A mode and the owners that go with it.
+#[derive(Clone, Copy)]
+struct Access<'a> {
+    mode: u32,
+    owner: &'a str,
+    group: &'a str,
+}
+
+impl Access<'_> {
+    fn ids(self) -> Result<(u32, u32)> {
+        let missing = |name| Error::new(format!("{name} does not exist"));
+        let owner = User::from_name(self.owner)?.ok_or_else(|| missing(self.owner))?;
+        let group = Group::from_name(self.group)?.ok_or_else(|| missing(self.group))?;
+        Ok((owner.uid.as_raw(), group.gid.as_raw()))
+    }
+
+    fn holds_for(self, path: &Path) -> bool {
+        path.metadata().is_ok_and(|found| {
+            found.mode() & 0o7777 == self.mode && self.ids() == Ok((found.uid(), found.gid()))
+        })
+    }
+
+    fn apply(self, path: &Path) -> Result<()> {
+        let (owner, group) = self.ids()?;
+        chown(path, Some(owner), Some(group))?;
+        Ok(fs::set_permissions(path, Permissions::from_mode(self.mode))?)
+    }
+}
+
+impl std::fmt::Display for Access<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "({}:{}, mode {:o})", self.owner, self.group, self.mode)
+    }
+}
+
+/// Root must not follow a link that another account has put in its way.
+fn refuse_foreign_link(path: &Path) -> Result<()> {
+    if path.is_symlink() { leash_config::check_owned_by_root(path) } else { Ok(()) }
+}
+
+impl Setup {
+    /// Missing parents are made root's, with mode 755.
+    pub fn folder(&mut self, path: &Path, mode: u32, owner: &str, group: &str) -> Result<()> {
+        let access = Access { mode, owner, group };
+        refuse_foreign_link(path)?;
+        if access.holds_for(path) {
+            return Ok(());
+        }
+        self.change(format_args!("set up the folder {} {access}", path.display()), || {
+            let missing: Vec<&Path> =
+                path.ancestors().take_while(|folder| !folder.exists()).collect();
+            for folder in missing.into_iter().rev() {
+                fs::create_dir(folder)?;
+                fs::set_permissions(folder, Permissions::from_mode(0o755))?;
+            }
+            access.apply(path)
+        })
+    }
+
+    /// Writes a file of root's, all at once.
+    pub fn file(&mut self, path: &Path, content: &[u8], mode: u32, group: &str) -> Result<()> {
+        self.checked_file(path, content, Access { mode, owner: "root", group }, |_| Ok(()))
+    }
+
+    /// Writes `/etc/sudoers.d/NAME`, once visudo has accepted it.
+    pub fn sudoers(&mut self, name: &str, rules: &str) -> Result<()> {
+        if find_program("visudo").is_none() {
+            return Err(Error::new("sudo is not installed")
+                .hint("install the package sudo, and run this again"));
+        }
+        let access = Access { mode: 0o440, owner: "root", group: "root" };
+        self.checked_file(
+            &Path::new("/etc/sudoers.d").join(name),
+            rules.as_bytes(),
+            access,
+            |draft| run(system_command("visudo").args(["-c", "-q", "-f"]).arg(draft)).map(drop),
+        )
+    }
+
+    fn checked_file(
+        &mut self,
+        path: &Path,
+        content: &[u8],
+        access: Access,
+        check: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        if access.holds_for(path) && fs::read(path).is_ok_and(|old| old == content) {
+            return Ok(());
+        }
+        self.change(format_args!("write {} {access}", path.display()), || {
+            // The draft's name starts with a dot, so sudo and cron pass over it.
+            let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+            draft.write_all(content)?;
+            access.apply(draft.path())?;
+            check(draft.path())?;
+            draft.as_file().sync_all()?;
+            draft.persist(path)?;
+            Ok(())
+        })
+    }
+
+    /// Removes a file or a folder of ours, if it is there.
+    pub fn remove(&mut self, path: &Path) -> Result<()> {
+        let Ok(found) = path.symlink_metadata() else { return Ok(()) };
+        self.change(format_args!("remove {}", path.display()), || {
+            Ok(if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?)
+        })
+    }
+
+    /// The audit log: append-only, and closed to all but root and `AUDIT_GROUP`. Its records are kept.
+    pub fn audit_log(&mut self) -> Result<()> {
+        let path = Path::new(leash_audit::DEFAULT_LOG);
+        let access = Access { mode: 0o660, owner: "root", group: AUDIT_GROUP };
+        self.group(AUDIT_GROUP)?;
+        // A log host's folder is append-only, which rules out chmod: leave a sound one alone.
+        let folder = path.parent().unwrap_or(path);
+        if leash_config::check_owned_by_root(folder).is_err()
+            || folder.metadata()?.mode() & 0o001 == 0
+        {
+            self.folder(folder, 0o755, "root", "root")?;
+        }
+        refuse_foreign_link(path)?;
+        if !access.holds_for(path) {
+            self.change(format_args!("set up the audit log {} {access}", path.display()), || {
+                let log = File::options().append(true).create(true).mode(0o600).open(path)?;
+                if is_append_only(&log).unwrap_or(false) {
+                    set_append_only(&log, false)?;
+                }
+                access.apply(path)
+            })?;
+        }
+        if File::open(path).and_then(is_append_only).unwrap_or(false) {
+            return Ok(());
+        }
+        // The accounts that write here run no code of the operator's, so this is a second guard.
+        let flagged = self.change(format_args!("make {} append-only", path.display()), || {
+            File::open(path).and_then(|log| set_append_only(log, true)).hint(
+                "keep /var/log/operator on a filesystem that has `chattr +a`, or ship the log to a log host",
+            )
+        });
+        if let Err(error) = flagged {
+            leash_cli::print_error(error.render("install", "warning"));
+        }
+        Ok(())
+    }
+}

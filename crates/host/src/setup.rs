@@ -1,0 +1,91 @@
+use std::fmt::Display;
+use std::process::{Command, Stdio};
+
+use leash_cli::{Context, Error, Result, escape, print};
+
+use crate::SYSTEM_PATH;
+
+/// One run of an install or uninstall command.
+///
+/// Each step looks at the live state first and changes only what differs, so a
+/// run can be repeated, and a dry run prints the same steps as a real one.
+#[derive(Debug)]
+pub struct Setup {
+    dry_run: bool,
+    changes: usize,
+}
+
+impl Setup {
+    pub fn new(dry_run: bool) -> Result<Self> {
+        if !dry_run && !nix::unistd::geteuid().is_root() {
+            return Err(Error::new("this changes the system, and needs root")
+                .hint("run it with sudo, or add --dry-run to see the steps"));
+        }
+        Ok(Self { dry_run, changes: 0 })
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
+    }
+
+    /// Makes one change, unless this is a dry run. `what` reads like "create the group x".
+    pub fn change(
+        &mut self,
+        what: impl Display,
+        action: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        self.changes += 1;
+        if !self.dry_run {
+            action().context(format_args!("cannot {what}"))?;
+        }
+        print(format_args!(
+            "{} {}",
+            if self.dry_run { "would" } else { "done:" },
+            escape(&what.to_string())
+        ));
+        Ok(())
+    }
+
+    /// Says so if no step had anything to do.
+    pub fn finish(self) {
+        if self.changes == 0 {
+            print("nothing to change");
+        }
+    }
+}
+
+/// The running binary's path, if only root can replace it.
+pub fn own_binary() -> Result<String> {
+    let path = std::env::current_exe().context("cannot find this program's own path")?;
+    let shown = path.display().to_string();
+    let name = path.file_name().unwrap_or_default().display();
+    let fix = format!("sudo install -m 755 {shown} /usr/local/bin/{name}, and run that copy");
+    // The path goes into sudoers and authorized_keys, where other characters have meanings.
+    if !shown.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c)) {
+        return Err(
+            Error::new(format!("the path {shown} has blanks or special characters")).hint(fix)
+        );
+    }
+    leash_config::check_owned_by_root(&path).map_err(|loose| {
+        Error::new(format!("someone other than root could replace {shown}: {loose}")).hint(fix)
+    })?;
+    Ok(shown)
+}
+
+/// A system program, with a fixed PATH and untranslated messages.
+pub fn system_command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env("PATH", SYSTEM_PATH).env("LC_ALL", "C").stdin(Stdio::null());
+    command
+}
+
+/// Runs a command to its end, and returns its stdout. A failure carries its stderr.
+pub fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().context(format_args!("cannot run {program}"))?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::new(format!("{program} failed ({}): {}", output.status, said.trim())));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,170 @@
+//! Splits authorized_keys lines as sshd does, without changing a byte of them.
+
+use leash_cli::{Error, Result};
+
+use crate::PublicKey;
+
+/// A line that authorises a key.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Entry<'a> {
+    /// As written; empty if there are none.
+    pub options: &'a [u8],
+    pub key: PublicKey,
+    pub comment: &'a [u8],
+}
+
+/// A file's lines, each with its line ending.
+pub fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
+    file.split_inclusive(|&byte| byte == b'\n')
+}
+
+impl<'a> Entry<'a> {
+    /// `None` for a blank line, a comment or junk.
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
+        let line = line.trim_ascii();
+        if line.starts_with(b"#") {
+            return None;
+        }
+        Self::with_options(b"", line).or_else(|| {
+            let (options, rest) = split_unquoted(line, b" \t");
+            Self::with_options(options, rest)
+        })
+    }
+
+    fn with_options(options: &'a [u8], rest: &'a [u8]) -> Option<Self> {
+        let (algorithm, rest) = split_field(rest);
+        let (base64, comment) = split_field(rest);
+        let key = PublicKey::from_base64(base64)?;
+        // sshd takes a signature algorithm's name, such as rsa-sha2-512, for its key's.
+        let named = algorithm == key.algorithm().as_bytes()
+            || algorithm.starts_with(b"rsa-sha2-")
+            || algorithm.starts_with(b"webauthn-sk-");
+        named.then(|| Self { options, key, comment: comment.trim_ascii() })
+    }
+
+    /// The value of an option, without its quotes; empty for one that takes no value.
+    pub fn option(&self, name: &str) -> Option<String> {
+        let mut rest = self.options;
+        while !rest.is_empty() {
+            let option;
+            (option, rest) = split_unquoted(rest, b",");
+            let option = String::from_utf8_lossy(option);
+            let (found, value) = option.split_once('=').unwrap_or((&option, ""));
+            if found.eq_ignore_ascii_case(name) {
+                let unquoted = value.strip_prefix('"').and_then(|value| value.strip_suffix('"'));
+                return Some(unquoted.unwrap_or(value).replace("\\\"", "\""));
+            }
+        }
+        None
+    }
+}
+
+fn split_field(text: &[u8]) -> (&[u8], &[u8]) {
+    let text = text.trim_ascii_start();
+    text.split_at(text.iter().position(|byte| b" \t".contains(byte)).unwrap_or(text.len()))
+}
+
+/// Splits around the first separator outside quotes. Only `\"` is an escape.
+fn split_unquoted<'a>(text: &'a [u8], separators: &[u8]) -> (&'a [u8], &'a [u8]) {
+    let mut quoted = false;
+    for (at, byte) in text.iter().enumerate() {
+        if *byte == b'"' && !text[..at].ends_with(b"\\") {
+            quoted = !quoted;
+        } else if !quoted && separators.contains(byte) {
+            return (&text[..at], &text[at + 1..]);
+        }
+    }
+    (text, b"")
+}
+
+/// The line, with its newline, that lets `key` run `command` and nothing else.
+pub fn restricted_line(
+    key: &PublicKey,
+    comment: &str,
+    from: Option<&str>,
+    command: &[&str],
+) -> Result<String> {
+    let command = shell_words::join(command);
+    if command.contains(['"', '\\']) || command.contains(char::is_control) {
+        return Err(Error::new(format!("cannot put {command} into authorized_keys"))
+            .hint("use names and paths without quotes, backslashes or control characters"));
+    }
+    let from = match from {
+        Some(addresses) => format!("from=\"{}\",", source_list(addresses)?),
+        None => String::new(),
+    };
+    let comment = leash_cli::escape(comment);
+    Ok(format!("restrict,{from}command=\"{command}\" {key} {comment}").trim_end().to_owned() + "\n")
+}
+
+fn source_list(addresses: &str) -> Result<String> {
+    let patterns: Vec<&str> = addresses.split(',').map(str::trim).collect();
+    match patterns.iter().find(|pattern| !is_source_pattern(pattern)) {
+        None => Ok(patterns.join(",")),
+        Some(wrong) => Err(Error::new(format!("{wrong:?} is not an address or a network"))
+            .hint("give --from the client's address, such as 192.0.2.7, or a network, such as 192.0.2.0/24")),
+    }
+}
+
+fn is_source_pattern(pattern: &str) -> bool {
+    use std::net::IpAddr;
+    let pattern = pattern.strip_prefix('!').unwrap_or(pattern);
+    let Some((network, length)) = pattern.split_once('/') else {
+        return !pattern.is_empty()
+            && pattern.chars().all(|c| c.is_ascii_alphanumeric() || ".:-_*?".contains(c));
+    };
+    // sshd rejects every login if bits are set past the prefix.
+    let (bits, width) = match network.parse() {
+        Ok(IpAddr::V4(address)) => (u128::from(address.to_bits()), 32),
+        Ok(IpAddr::V6(address)) => (address.to_bits(), 128),
+        Err(_) => return false,
+    };
+    length
+        .parse::<u32>()
+        .is_ok_and(|length| length <= width && bits.trailing_zeros() >= width - length)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str =
+        "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g";
+
+    #[test]
+    fn options_may_hold_spaces_commas_quotes_and_other_keys() {
+        let line = format!(" no-pty,Command=\"echo \\\"a, b\\\" # {KEY}\"\t{KEY}  the comment\r\n");
+        let entry = Entry::parse(line.as_bytes()).unwrap();
+        assert_eq!(entry.key.to_string(), KEY);
+        assert_eq!(entry.comment, b"the comment");
+        assert_eq!(entry.option("command").unwrap(), format!("echo \"a, b\" # {KEY}"));
+        assert_eq!(entry.option("no-pty").unwrap(), "");
+        assert_eq!(entry.option("from"), None);
+    }
+
+    #[test]
+    fn comments_and_junk_authorise_nothing() {
+        for line in [
+            "",
+            "junk",
+            &format!(" # {KEY}"),
+            &format!("two words {KEY}"),
+            &format!("a=\"open {KEY}"),
+        ] {
+            assert_eq!(Entry::parse(line.as_bytes()), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn nothing_can_break_out_of_a_restricted_line() {
+        let key = Entry::parse(KEY.as_bytes()).unwrap().key;
+        assert_eq!(
+            restricted_line(&key, "a\nb", Some("192.0.2.0/24, ::1"), &["/bin/x", "a b"]).unwrap(),
+            format!("restrict,from=\"192.0.2.0/24,::1\",command=\"/bin/x 'a b'\" {KEY} a\\nb\n")
+        );
+        for from in ["", "a\",pty", "a b", "192.0.2.7/24", "::/129"] {
+            assert!(restricted_line(&key, "", Some(from), &["x"]).is_err(), "{from}");
+        }
+        assert!(restricted_line(&key, "", None, &["x\" y"]).is_err());
+    }
+}
