@@ -1,0 +1,96 @@
+//! Real parts to test against: the built binaries, an sshd under the caller's
+//! own account, and throwaway machines for whatever needs root.
+//!
+//! A test that uses a [`Machine`] is marked `#[ignore = "needs root"]`.
+//! `make test` includes those when it runs as root.
+
+mod machine;
+mod run;
+mod sshd;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub use machine::{Lan, Machine};
+pub use run::{Background, Outcome, Run};
+pub use sshd::{Sshd, free_port};
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Where scripts/fetch-tools puts programs that Debian lacks. Machines see it at the same path.
+pub fn tools() -> PathBuf {
+    repository().join("target/tools")
+}
+
+/// One of our binaries: from `LEASH_BIN_DIR`, as `make test` sets it, or else built now.
+pub fn binary(name: &str) -> PathBuf {
+    static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if let Some(folder) = std::env::var_os("LEASH_BIN_DIR") {
+        return Path::new(&folder).join(name);
+    }
+    let mut built = BUILT.lock().unwrap();
+    if built.insert(name.to_owned()) {
+        let cargo = Command::new(env!("CARGO")).args(["build", "-q", "-p", name]).status();
+        assert!(cargo.unwrap().success(), "cannot build {name}");
+    }
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name)
+}
+
+/// A private temporary folder.
+pub fn scratch() -> tempfile::TempDir {
+    tempfile::Builder::new()
+        .prefix("leash-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir()
+        .unwrap()
+}
+
+/// Writes a file with mode 644 whatever the umask, so that it passes as a policy file.
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+    fs::write(&path, content).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
+    path.as_ref().to_owned()
+}
+
+/// Makes an Ed25519 key whose comment is its file's name, and returns the public line.
+pub fn keygen(path: &Path) -> String {
+    let mut keygen = Command::new("ssh-keygen");
+    keygen.args(["-q", "-t", "ed25519", "-N", "", "-C"]).arg(path.file_name().unwrap());
+    keygen.arg("-f").arg(path).run().succeeds();
+    fs::read_to_string(format!("{}.pub", path.display())).unwrap().trim_end().to_owned()
+}
+
+/// Waits up to 30 s for a condition.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while !condition() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// An audit log's records, after checking its chain without the product's code.
+#[track_caller]
+pub fn audit_records(log: &str) -> Vec<Value> {
+    let mut prev = "0".repeat(64);
+    let check = |(index, line): (usize, &str)| {
+        let record: Value =
+            serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
+        assert_eq!(record["seq"], index + 1, "{line}");
+        assert_eq!(record["prev"], prev, "{line}");
+        prev = hex::encode(Sha256::digest(line));
+        record
+    };
+    log.lines().enumerate().map(check).collect()
+}
