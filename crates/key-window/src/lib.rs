@@ -1,0 +1,41 @@
+//! Short SSH write windows that really end.
+//!
+//! The laptop keeps the keys in an agent, and loads a write key for one window
+//! at a time. That stops new logins only, so the server keeps a lease as well,
+//! and its guard checks the lease for every command.
+
+mod cli;
+mod clock;
+mod files;
+mod protocol;
+mod server;
+mod wire;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use leash_audit::Limits;
+use leash_cli::status;
+
+use cli::{Action, Cli};
+
+const TOOL: &str = "key-window";
+
+/// Bounds the records that the operator can cause without a command being run.
+const FLOOD_LIMITS: Limits =
+    Limits { count: 600, period: Duration::from_secs(60), daily_bytes: 64 << 20 };
+
+pub fn main() -> ExitCode {
+    let forced = std::env::args_os().nth(1).is_some_and(|verb| verb == "guard" || verb == "lease");
+    let Cli { action } = leash_cli::parse_args(if forced { status::BROKEN } else { 2 });
+    let outcome = match action {
+        Action::Guard(args) => Ok(server::guard::run(&args).into()),
+        Action::Lease(args) => Ok(server::lease_command::run(&args).into()),
+        Action::InstallGuard(args) => server::install::install(&args),
+        Action::UninstallGuard { dry_run } => server::install::uninstall(dry_run),
+    };
+    outcome.unwrap_or_else(|error| {
+        error.report(TOOL);
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,62 @@
+//! Whether anyone is still waiting for this command.
+
+use std::ffi::CStr;
+use std::io::stdout;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use leash_cli::{Context, Result};
+use nix::poll::PollFlags;
+use nix::unistd::{Pid, getppid, getsid};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::output::is_ready;
+use super::processes::Process;
+use crate::server::Stop;
+
+/// The keeper's name in `ps`. Only a process itself can change its name.
+pub const KEEPER_NAME: &CStr = c"key-window-keep";
+
+pub struct Caller {
+    /// The processes from the front up to sshd. If one dies, stdin ends.
+    chain: Vec<Pid>,
+    told_to_stop: Arc<AtomicBool>,
+    pub is_below_a_guard: bool,
+}
+
+impl Caller {
+    pub fn find() -> Result<Self> {
+        let told_to_stop = Arc::default();
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&told_to_stop))?;
+        }
+        let ancestors: Vec<Process> =
+            std::iter::successors(Process::read(getppid()), |child| Process::read(child.parent))
+                .collect();
+        // sshd starts each command in a session of its own.
+        let session = getsid(None).context("cannot find the guard's session")?;
+        let inside = ancestors.iter().take_while(|ancestor| ancestor.session == session).count();
+        Ok(Self {
+            chain: ancestors.iter().take(inside + 1).map(|ancestor| ancestor.pid).collect(),
+            told_to_stop,
+            is_below_a_guard: ancestors.iter().any(|it| it.name == KEEPER_NAME.to_bytes()),
+        })
+    }
+
+    pub fn is_told_to_stop(&self) -> bool {
+        self.told_to_stop.load(Ordering::Relaxed)
+    }
+
+    /// Call this after stdin has ended, to tell a cut from an end. When a
+    /// channel closes, sshd closes our stdout before our stdin. When sshd
+    /// dies, the kernel marks it as exiting before it closes either.
+    pub fn check_present(&self) -> Result<(), Stop> {
+        let alive = |pid: &Pid| Process::read(*pid).is_some_and(|process| !process.is_exiting);
+        let hung_up = is_ready(stdout(), PollFlags::empty(), Duration::ZERO);
+        if hung_up || self.is_told_to_stop() || !self.chain.iter().all(alive) {
+            return Err(Stop::refused("the connection was cut", "send it again"));
+        }
+        Ok(())
+    }
+}

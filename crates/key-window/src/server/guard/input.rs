@@ -1,0 +1,103 @@
+//! Takes stdin whole, so that what is approved and recorded is all that the command gets.
+
+use std::fs::File;
+use std::io::{Seek, Write, stdin};
+use std::time::{Duration, Instant};
+
+use leash_cli::{Context, Error, Result};
+use leash_config::{Size, Span};
+use nix::poll::PollFlags;
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+use rustix::io::Errno;
+
+use super::TICK;
+use super::output::is_ready;
+use crate::server::Stop;
+
+const MAX_SIZE: Size = Size(64 << 20);
+const MAX_PAUSE: Span = Span::seconds(60);
+
+pub const SEND_AT_ONCE: &str =
+    "send all input at once, as in: ssh HOST 'COMMAND' < FILE; for none, use ssh -n";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Input {
+    Whole {
+        bytes: Vec<u8>,
+        sha256: String,
+    },
+    /// Still open, with nothing sent. That is not the same as empty.
+    Silent,
+}
+
+impl Input {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Whole { bytes, .. } => bytes,
+            Self::Silent => &[],
+        }
+    }
+
+    pub fn sha256(&self) -> String {
+        match self {
+            Self::Whole { sha256, .. } => sha256.clone(),
+            Self::Silent => leash_audit::digest(&[]),
+        }
+    }
+}
+
+/// Reads stdin to its end, unless it stays quiet for `silence` at the start.
+pub fn take(silence: Duration, keep_waiting: impl Fn() -> Result<(), Stop>) -> Result<Input, Stop> {
+    if !is_ready(stdin(), PollFlags::POLLIN, silence) {
+        return Ok(Input::Silent);
+    }
+    let (mut bytes, mut chunk) = (Vec::new(), vec![0; 64 << 10]);
+    let (mut last_heard, mut last_checked) = (Instant::now(), Instant::now());
+    loop {
+        if is_ready(stdin(), PollFlags::POLLIN, TICK) {
+            match rustix::io::read(stdin(), &mut chunk) {
+                Ok(0) => return Ok(Input::Whole { sha256: leash_audit::digest(&bytes), bytes }),
+                Ok(count) => bytes.extend_from_slice(&chunk[..count]),
+                Err(Errno::INTR | Errno::AGAIN) => {}
+                Err(error) => return Err(Error::new(error).within("cannot read stdin").into()),
+            }
+            last_heard = Instant::now();
+        }
+        check_limits(bytes.len(), last_heard.elapsed())?;
+        if last_checked.elapsed() >= TICK {
+            keep_waiting()?;
+            last_checked = Instant::now();
+        }
+    }
+}
+
+fn check_limits(size: usize, pause: Duration) -> Result<(), Stop> {
+    if size as u64 > MAX_SIZE.0 {
+        return Err(Stop::refused(
+            format_args!("stdin is over {MAX_SIZE}"),
+            "send it in parts, or have the server download it",
+        ));
+    }
+    if pause > MAX_PAUSE.0 {
+        return Err(Stop::refused(
+            format_args!("stdin has neither gone on nor ended for {MAX_PAUSE}"),
+            SEND_AT_ONCE,
+        ));
+    }
+    Ok(())
+}
+
+/// A file that is never on a disk.
+pub fn memory_file() -> Result<File> {
+    let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+    Ok(memfd_create(crate::TOOL, flags).context("cannot make a file in memory")?.into())
+}
+
+/// As a child's stdin, this cannot be cut short or changed, whatever becomes of the guard.
+pub fn sealed_file(content: &[u8]) -> Result<File> {
+    let mut file = memory_file()?;
+    file.write_all(content)?;
+    file.rewind()?;
+    fcntl_add_seals(&file, SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK)?;
+    Ok(file)
+}

@@ -1,0 +1,84 @@
+//! Starts the command: the one part of the guard that runs as the write account.
+
+use std::convert::Infallible;
+use std::ffi::{CString, OsStr};
+use std::io::{PipeReader, PipeWriter, pipe};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use fork::Fork;
+use leash_cli::{Context, Error, Result, status};
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{Pid, User, fchown, initgroups, setgid, setsid, setuid};
+
+use super::gate::{Gate, Permit};
+use super::input::{Input, sealed_file};
+use super::output::tell;
+use crate::TOOL;
+use crate::server::install::WORK_FOLDER;
+
+pub struct Job {
+    pub pid: Pid,
+    /// Held open while the client's stdin is silent, so that silence never reads as an empty file.
+    pub stdin: Option<PipeWriter>,
+    pub stdout: PipeReader,
+    pub stderr: PipeReader,
+}
+
+/// The keeper must have no other thread yet, because this forks.
+pub fn start(gate: &Gate, permit: &Permit) -> Result<Job> {
+    let account = gate.account.as_ref();
+    let (stdin, held) = match &permit.input {
+        Input::Whole { bytes, .. } => (OwnedFd::from(sealed_file(bytes)?), None),
+        Input::Silent => pipe_for(account).map(|(reader, writer)| (reader.into(), Some(writer)))?,
+    };
+    let ((stdout, stdout_end), (stderr, stderr_end)) = (pipe_for(account)?, pipe_for(account)?);
+    let mut shell = shell(gate.line, account);
+    shell.stdin(stdin).stdout(stdout_end).stderr(stderr_end);
+
+    match fork::fork()? {
+        Fork::Parent(pid) => Ok(Job { pid: Pid::from_raw(pid), stdin: held, stdout, stderr }),
+        Fork::Child => {
+            let Err(error) = become_command(shell, account);
+            tell(error.within("cannot start the command").render(TOOL, "error"));
+            std::process::exit(status::BROKEN.into())
+        }
+    }
+}
+
+/// `> /dev/stderr` opens the pipe anew, which only its owner may.
+fn pipe_for(account: Option<&User>) -> Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = pipe()?;
+    fchown(&reader, account.map(|user| user.uid), None)?;
+    Ok((reader, writer))
+}
+
+fn shell(line: &[u8], account: Option<&User>) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "--"]).arg(OsStr::from_bytes(line)).env_clear();
+    shell.envs([("PATH", leash_host::SYSTEM_PATH), ("SHELL", "/bin/sh"), ("LANG", "C.UTF-8")]);
+    for name in ["HOME", "USER", "LOGNAME", "SSH_CONNECTION"] {
+        shell.envs(std::env::var_os(name).map(|value| (name, value)));
+    }
+    if let Some(User { name, .. }) = account {
+        shell.envs([("HOME", WORK_FOLDER), ("USER", name), ("LOGNAME", name)]);
+    }
+    shell
+}
+
+/// `Command::uid` would leave out the groups that the owner has put the account in.
+fn become_command(mut shell: Command, account: Option<&User>) -> Result<Infallible> {
+    setsid()?;
+    umask(Mode::from_bits_truncate(0o022));
+    if let Some(user) = account {
+        initgroups(&CString::new(user.name.as_str())?, user.gid)?;
+        setgid(user.gid)?;
+        setuid(user.uid)?;
+        std::env::set_current_dir(WORK_FOLDER)
+            .context(WORK_FOLDER)
+            .hint("run `key-window install-guard` again")?;
+    }
+    Err(Error::new(shell.exec()))
+}

@@ -1,0 +1,138 @@
+//! Writing to a client that may be slow, stuck or gone. None of these may hold the keeper up.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, PipeReader, Read, Write, stderr, stdout};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant};
+
+use leash_cli::Result;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use rustix::io::Errno;
+
+use super::TICK;
+
+/// How long a client may take nothing before it counts as gone, where waiting could do harm.
+const MAX_STALL: Duration = Duration::from_secs(5);
+
+/// Past this much unwanted output, a command gets SIGPIPE: `ssh HOST yes | head` has to end.
+const MAX_DRAINED: usize = 1 << 30;
+
+pub fn never_block() -> Result<()> {
+    for stream in [stdout().as_fd(), stderr().as_fd()] {
+        // A terminal would keep the setting.
+        if !stream.is_terminal() {
+            rustix::io::ioctl_fionbio(stream, true)?;
+        }
+    }
+    Ok(())
+}
+
+/// Waits until `file` has one of `events`, has hung up or has failed.
+pub fn is_ready(file: impl AsFd, events: PollFlags, wait: Duration) -> bool {
+    let wait = PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX);
+    poll(&mut [PollFd::new(file.as_fd(), events)], wait).is_ok_and(|ready| ready > 0)
+}
+
+/// A line for the operator, on stderr.
+pub fn tell(line: impl Display) {
+    let give_up_at = Instant::now() + MAX_STALL;
+    deliver(stderr().as_fd(), format!("{line}\n").as_bytes(), |_| Instant::now() > give_up_at);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Client {
+    Reading,
+    Stalled,
+    Gone,
+}
+
+fn deliver(client: BorrowedFd, mut bytes: &[u8], give_up: impl Fn(Duration) -> bool) -> Client {
+    let mut last_taken = Instant::now();
+    while !bytes.is_empty() {
+        match rustix::io::write(client, bytes) {
+            Ok(count) => (bytes, last_taken) = (&bytes[count..], Instant::now()),
+            Err(Errno::AGAIN | Errno::INTR) if give_up(last_taken.elapsed()) => {
+                return Client::Stalled;
+            }
+            Err(Errno::AGAIN | Errno::INTR) => drop(is_ready(client, PollFlags::POLLOUT, TICK)),
+            Err(_) => return Client::Gone,
+        }
+    }
+    Client::Reading
+}
+
+/// What became of one stream of a command's output.
+struct Relayed {
+    bytes: u64,
+    /// A client that was still connected missed some of it.
+    cut_short: bool,
+}
+
+/// Copies a command's output to the client, and reads on when the client has
+/// gone: dpkg does not survive a closed pipe. Once `hurried`, a stalled client is left behind too.
+fn relay(mut output: PipeReader, to: impl AsFd, hurried: impl Fn() -> bool) -> Relayed {
+    let (mut client, mut bytes, mut drained) = (Client::Reading, 0, 0);
+    let mut chunk = vec![0; 64 << 10];
+    while let Ok(count @ 1..) = output.read(&mut chunk)
+        && drained < MAX_DRAINED
+    {
+        bytes += count as u64;
+        if client == Client::Reading {
+            client = deliver(to.as_fd(), &chunk[..count], |stall| stall > MAX_STALL && hurried());
+        } else {
+            drained += count;
+        }
+    }
+    Relayed { bytes, cut_short: client == Client::Stalled }
+}
+
+/// A thread each for stdout and stderr, which rings `bell` when its stream has ended.
+pub struct Relays {
+    reports: Receiver<Relayed>,
+    finished: Vec<Relayed>,
+    hurried: Arc<AtomicBool>,
+}
+
+impl Relays {
+    pub fn start(out: PipeReader, err: PipeReader, bell: UnixStream) -> Result<Self> {
+        let (report, reports) = channel();
+        let hurried = Arc::new(AtomicBool::new(false));
+        let clients: [Box<dyn AsFd + Send>; 2] = [Box::new(stdout()), Box::new(stderr())];
+        for (output, client) in [out, err].into_iter().zip(clients) {
+            let (report, hurried, mut bell) = (report.clone(), hurried.clone(), bell.try_clone()?);
+            std::thread::Builder::new().spawn(move || {
+                let _ = report.send(relay(output, client, || hurried.load(Ordering::Relaxed)));
+                bell.write(&[0])
+            })?;
+        }
+        Ok(Self { reports, finished: Vec::new(), hurried })
+    }
+
+    pub fn hurry(&self, hurried: bool) {
+        self.hurried.store(hurried, Ordering::Relaxed);
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.finished.iter().map(|relayed| relayed.bytes).sum()
+    }
+
+    pub fn lost_output(&self) -> bool {
+        self.finished.iter().any(|relayed| relayed.cut_short)
+    }
+
+    pub fn are_finished(&mut self) -> bool {
+        self.finished.extend(self.reports.try_iter());
+        self.finished.len() == 2
+    }
+
+    /// Gives an ended command's last words a moment. A service that was handed its pipes may never close them.
+    pub fn wind_up(&mut self) {
+        while let Ok(relayed) = self.reports.recv_timeout(Duration::from_secs(1)) {
+            self.finished.push(relayed);
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Watches a running command, and then whatever it detached, until the window is over.
+
+use std::io::{Read, stdin};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Instant;
+
+use leash_cli::{Error, Result, status};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
+use nix::unistd::Pid;
+
+use super::gate::{Gate, Permit};
+use super::grace::{Standing, standing};
+use super::held_stdin::HeldStdin;
+use super::input::{Input, SEND_AT_ONCE};
+use super::output::{Relays, tell};
+use super::records::Done;
+use super::{TICK, job, processes};
+use crate::TOOL;
+use crate::server::lease::Lease;
+
+pub struct Supervisor<'a> {
+    gate: Gate<'a>,
+    lease: Lease,
+    run: u64,
+    shell: Pid,
+    exit: Option<u8>,
+    held: Option<HeldStdin>,
+    relays: Relays,
+    /// Readable when a child has ended or a relay has finished.
+    alarm: UnixStream,
+}
+
+/// Why the guard ended a command.
+enum Ending {
+    Window(&'static str),
+    Starved,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn start(gate: Gate<'a>, permit: Permit) -> Result<Self> {
+        let (alarm, bell) = UnixStream::pair()?;
+        alarm.set_nonblocking(true)?;
+        signal_hook::low_level::pipe::register(signal_hook::consts::SIGCHLD, bell.try_clone()?)?;
+        let job = job::start(&gate, &permit)?;
+        let Permit { run, lease, .. } = permit;
+        let watch = || -> Result<_> {
+            Ok((
+                job.stdin.map(HeldStdin::new).transpose()?,
+                Relays::start(job.stdout, job.stderr, bell)?,
+            ))
+        };
+        let (held, relays) = watch().inspect_err(|_| processes::kill_descendants())?;
+        Ok(Self { gate, lease, run, shell: job.pid, exit: None, held, relays, alarm })
+    }
+
+    /// Waits for the command and its output, as sshd would, and returns the status to report.
+    pub fn see_through(&mut self) -> u8 {
+        let started = Instant::now();
+        let (mut status, mut notice) = match self.wait_for_exit() {
+            Ok(status) => (status, None),
+            Err(ending) => {
+                let (status, notice) = ending.carry_out();
+                self.relays.wind_up();
+                (status, Some(notice))
+            }
+        };
+        if notice.is_none() && self.relays.lost_output() {
+            let lost =
+                Error::new("the command finished, but output that was not being read is lost");
+            (status, notice) = (status::TIMED_OUT, Some(lost));
+        }
+        let done = Done {
+            run: self.run,
+            status,
+            duration_ms: started.elapsed().as_millis(),
+            bytes: self.relays.bytes(),
+            reason: notice.as_ref().map(|notice| notice.message.as_str()),
+        };
+        if let Err(error) = self.gate.records.done(&done) {
+            tell(error.render(TOOL, "warning"));
+        }
+        if let Some(notice) = notice {
+            tell(notice.render(TOOL, "ended"));
+        }
+        status
+    }
+
+    /// Stays for as long as anything that the command started does.
+    pub fn outlast_detached(mut self) {
+        while self.reap() {
+            if let Standing::Over(reason) = self.standing() {
+                processes::end_descendants();
+                // Nobody is left to hear of a failure.
+                let _ = self.gate.records.detached_ended(self.run, reason);
+                return;
+            }
+            self.sleep(false);
+        }
+    }
+
+    fn wait_for_exit(&mut self) -> Result<u8, Ending> {
+        loop {
+            let listening = self.held.as_ref().is_some_and(|held| !held.withheld);
+            if self.sleep(listening) {
+                self.pass_late_input();
+            }
+            self.reap();
+            if let (Some(status), true) = (self.exit, self.relays.are_finished()) {
+                return Ok(status);
+            }
+            match self.standing() {
+                Standing::Over(reason) => return Err(Ending::Window(reason)),
+                live => self.relays.hurry(live == Standing::InGrace),
+            }
+            if self.held.as_mut().is_some_and(HeldStdin::starves_the_command) {
+                return Err(Ending::Starved);
+            }
+        }
+    }
+
+    fn standing(&self) -> Standing {
+        if self.gate.caller.is_told_to_stop() {
+            return Standing::Over("the guard was told to stop");
+        }
+        standing(&self.gate.store, &self.lease, &self.gate.args.policy)
+    }
+
+    /// Waits for a tick or the alarm, and says whether the client's stdin has news.
+    fn sleep(&mut self, listening: bool) -> bool {
+        let stdin = stdin();
+        let mut files =
+            [self.alarm.as_fd(), stdin.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let tick = PollTimeout::try_from(TICK).unwrap_or(PollTimeout::ZERO);
+        // An interrupted wait, or a silent alarm, only means an early look.
+        let _ = poll(&mut files[..1 + usize::from(listening)], tick);
+        let has_news = files[1].any() == Some(true);
+        let _ = self.alarm.read(&mut [0; 256]);
+        has_news
+    }
+
+    fn reap(&mut self) -> bool {
+        processes::reap(|pid, ended| {
+            if pid == self.shell {
+                self.exit.get_or_insert(status::of_command(ExitStatus::from_raw(ended.as_raw())));
+            }
+        })
+    }
+
+    fn pass_late_input(&mut self) {
+        let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+        let ended = || waitid(Id::Pid(self.shell), peek) != Ok(WaitStatus::StillAlive);
+        let Some(mut held) = self.held.take() else { return };
+        match self.gate.admit_late_input(self.run, ended) {
+            Ok(Input::Silent) => self.held = Some(held),
+            Ok(input) => held.feed(input),
+            Err(stop) => {
+                held.withheld = true;
+                self.held = Some(held);
+                let stop =
+                    stop.about("input that came after the command had started was not passed on");
+                let _ = self.gate.records.late_input_refused(self.run, &stop);
+                tell(stop.render());
+            }
+        }
+    }
+}
+
+impl Ending {
+    fn carry_out(self) -> (u8, Error) {
+        match self {
+            Self::Window(reason) => {
+                processes::end_descendants();
+                (status::TIMED_OUT, Error::new(reason))
+            }
+            Self::Starved => {
+                // No warning: a script that caught it might go on as if its input were empty.
+                processes::kill_descendants();
+                let notice = Error::new("the command was waiting for input that did not reach it");
+                (status::REFUSED, notice.hint(SEND_AT_ONCE))
+            }
+        }
+    }
+}

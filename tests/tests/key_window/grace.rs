@@ -1,0 +1,113 @@
+//! What becomes of a running command when its window ends.
+
+use operator_leash_tests::Run;
+
+use crate::server::{Server, WORK};
+
+const DETACH: &str =
+    "setsid sh -c \"trap '' TERM; sleep 1001 & exec sleep 1002\" </dev/null >/dev/null 2>&1";
+
+#[test]
+#[ignore = "needs root"]
+fn a_command_finishes_within_its_grace() {
+    let server = Server::open("--no-approval");
+    let client =
+        server.ssh("touch started; until [ -e go ]; do sleep 0.1; done; echo finished").start();
+    server.wait_for_file("started");
+    server.lease("close").succeeds();
+    server.ssh("true").run().exits(126);
+    server.0.write(&format!("{WORK}/go"), "");
+    client.finish().succeeds().prints("finished");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn after_the_grace_a_command_ends_with_all_that_it_detached() {
+    let server = Server::open("--no-approval --grace 1s");
+    server.ssh(&format!("{DETACH} &")).run().succeeds();
+    let client = server.ssh(&format!("{DETACH} & sleep 1003")).start();
+    server.wait_for("test $(pgrep -c -u operator-rw -x sleep) -eq 5");
+
+    server.lease("extend 1").succeeds();
+    client.finish().exits(124).complains("grace period are over");
+    server.wait_for_no_guard();
+    assert!(!server.holds("pgrep -u operator-rw -x sleep"));
+    assert_eq!(server.records("detached-ended").len(), 1);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn close_now_the_kill_switch_and_a_killed_guard_skip_the_grace() {
+    let server = Server::with("--no-approval");
+    for (end, status) in [
+        ("ssh lease close-now; ssh lease open 600", 124),
+        ("pkill -x key-window-keep", 124),
+        ("pkill -9 -x key-window-keep", 125),
+        ("touch /etc/operator/disabled", 124),
+    ] {
+        server.lease("open 600").succeeds();
+        let client = server.ssh(&format!("{DETACH} & sleep 1003")).start();
+        server.wait_for("test $(pgrep -c -u operator-rw -x sleep) -eq 3");
+        server.0.sh(end).succeeds();
+        client.finish().exits(status);
+        assert!(!server.holds("pgrep -u operator-rw -x sleep"), "{end}");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_client_that_reads_nothing_cannot_keep_its_command_alive() {
+    let server = Server::open("--no-approval --grace 1s");
+    let mut client = server.ssh("yes >&2 & exec yes").start();
+    server.wait_for("test $(pgrep -c -r S -u operator-rw -x yes) -eq 2");
+    crate::input::send(&mut client, "late");
+    server.lease("close").succeeds();
+    server.wait_for("! pgrep -u operator-rw -x yes");
+    server.wait_for_no_guard();
+}
+
+/// Its postinst goes on printing until /run/go exists.
+fn server_with_a_slow_package(flags: &str) -> Server {
+    let server = Server::open(flags);
+    let control =
+        "Package: slow\nVersion: 1\nArchitecture: all\nMaintainer: tests\nDescription: slow\n";
+    server.0.write("/srv/slow/DEBIAN/control", control);
+    server.0.write(
+        "/srv/slow/DEBIAN/postinst",
+        "#!/bin/sh -e\ntouch /run/configuring\nuntil [ -e /run/go ]; do seq 20000; sleep 0.1; done\n",
+    );
+    server
+        .0
+        .sh("chmod 755 /srv/slow/DEBIAN/postinst; dpkg-deb -b /srv/slow /srv/slow.deb")
+        .succeeds();
+    server
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_dpkg_install_that_spans_the_end_of_the_window_completes() {
+    let server = server_with_a_slow_package("--no-approval --sudo --grace 1s");
+    let _client = server.ssh("sudo dpkg -i /srv/slow.deb").start();
+    server.wait_for("test -e /run/configuring");
+    server.0.sh("pkill -9 -x ssh").succeeds();
+
+    // Its end shows that the grace is over, and that another command's lock earns it nothing.
+    let bystander = server.ssh("touch started; sleep 1000").start();
+    server.wait_for_file("started");
+    server.lease("close").succeeds();
+    bystander.finish().exits(124);
+    server.0.sh("sleep 1; touch /run/go").succeeds();
+    server.wait_for_no_guard();
+    server.0.sh("dpkg -s slow").prints("Status: install ok installed");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_package_lock_stretches_the_grace_only_up_to_the_cap() {
+    let server = server_with_a_slow_package("--no-approval --sudo --grace 1s --max-grace 2s");
+    let client = server.ssh("sudo dpkg -i /srv/slow.deb >/dev/null").start();
+    server.wait_for("test -e /run/configuring");
+    server.lease("close").succeeds();
+    client.finish().exits(124);
+    assert!(!server.holds("pgrep -x dpkg"));
+}

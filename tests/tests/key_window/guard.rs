@@ -1,0 +1,120 @@
+//! What runs, as whom, and what is recorded.
+
+use std::process::Command;
+
+use operator_leash_tests::{Run, audit_records, binary, scratch};
+
+use crate::server::{Server, WORK};
+
+#[test]
+#[ignore = "needs root"]
+fn a_command_runs_as_the_write_account_and_is_recorded_first() {
+    let server = Server::open("--no-approval");
+    server.0.sh("usermod -aG operator-audit operator-rw").succeeds();
+    let line = "id -un; pwd; echo oops >/dev/stderr; tail -1 /var/log/operator/*.jsonl; exit 7";
+    let ran = server.ssh(line).run_with("a secret").exits(7).complains("oops");
+    ran.prints(&format!("operator-rw\n{WORK}\n")).prints(r#""verdict":"allow""#);
+
+    let (command, done) = (&server.records("command")[0], &server.records("done")[0]);
+    assert_eq!([&command["command"], &command["key"]], [line, "vps-rw"]);
+    assert_eq!(command["source"], "127.0.0.1");
+    assert_eq!(command["stdin_bytes"], 8);
+    assert_eq!((&done["run"], &done["status"]), (&command["seq"], &7.into()));
+    assert_eq!(server.records("lease-open")[0]["reason"], "fix nginx");
+    server.0.sh("cat /var/log/operator/operator.jsonl").never_shows("a secret");
+
+    server.ssh("exit 255").run().exits(254);
+    server.ssh("no-such-program").run().exits(127);
+    assert_eq!(server.ssh("head -c 5000000 /dev/zero").run().stdout.len(), 5_000_000);
+    server.0.sh("timeout 60 ssh -n rw yes | head -1").prints("y");
+    server.wait_for_no_guard();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn nothing_runs_without_a_live_lease() {
+    let server = Server::with("--no-approval --max 1h");
+    let refused = |why: &str| server.ssh("touch ran").run().exits(126).complains(why);
+    refused("the window is closed").complains("key-window open vps-rw 30");
+    server.lease("open 3601").exits(126).complains("at most 1h");
+    server.lease("extend 60").exits(126).complains("no window is open");
+    server.lease("id").exits(126).never_shows("uid=");
+    refused("the window is closed");
+
+    server.lease("open 600").succeeds();
+    server.0.sh("touch /etc/operator/disabled").succeeds();
+    refused("the kill switch is on");
+    server.lease("open 600").exits(126).complains("the kill switch is on");
+    server.0.sh("rm /etc/operator/disabled; chmod 666 /run/operator/lease/window").succeeds();
+    server.ssh("touch ran").run().exits(125).complains("writable");
+
+    server.lease("open 600").succeeds();
+    server.0.sh("cd /var/log/operator; mv operator.jsonl x || { chattr -a *; mv * x; }; mkdir operator.jsonl").succeeds();
+    server.ssh("touch ran").run().exits(125).complains("cannot write the audit log");
+    server.lease("open 600").exits(125);
+    assert_eq!(server.lease("close").succeeds().json()["seconds_left"], 0);
+    assert!(!server.has_file("ran"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_reboot_closes_the_window() {
+    let server = Server::open("--no-approval");
+    server.0.write("/run/next-boot", "another boot\n");
+    server.0.sh("mount --bind /run/next-boot /proc/sys/kernel/random/boot_id").succeeds();
+    server.ssh("true").run().exits(126);
+    server.0.sh("rm -r /run/operator").succeeds();
+    server.lease("open 60").succeeds();
+    server.ssh("true").run().succeeds();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_command_cannot_reach_its_guard_its_lease_or_the_log() {
+    let server = Server::open("--no-approval");
+    for attempt in [
+        "kill -9 $PPID",
+        "echo forged >>/var/log/operator/operator.jsonl",
+        "touch /run/operator/lease/window",
+        "SSH_ORIGINAL_COMMAND='open 7200' sudo -n key-window lease --max 2h --key-name vps-rw",
+        "echo >>~operator-rw/.ssh/authorized_keys",
+        "sudo -n true",
+    ] {
+        server.ssh(attempt).run().fails();
+    }
+    let nested = "SSH_ORIGINAL_COMMAND='touch nested' sh -c \
+        \"$(cut -d'\"' -f4 ~operator-rw/.ssh/authorized_keys)\"";
+    server.ssh(nested).run().exits(126).complains("a command cannot call the guard");
+    assert!(!server.has_file("nested"));
+    assert_eq!(server.records("lease-open").len(), 1);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn shells_and_file_transfers_are_refused_with_the_way_that_works() {
+    let server = Server::open("--no-approval");
+    server.0.sh("ssh rw").exits(126).complains("sh -s < SCRIPT");
+    for transfer in ["sftp rw", "scp -O /etc/hosts rw:"] {
+        server.0.sh(transfer).fails().complains("'cat > FILE' < FILE");
+    }
+    // scp shows the code of an SFTP refusal, and not its text.
+    server.0.sh("scp /etc/hosts rw:").fails().complains("Permission denied");
+    server.ssh("rsync --server -e.LsfxCIvu . x").run().exits(126).complains("rsync does not work");
+}
+
+#[test]
+fn a_flood_of_refusals_cannot_fill_the_disk() {
+    let folder = scratch();
+    let log = folder.path().join("log");
+    let mut guard = Command::new(binary("key-window"));
+    guard.args(["guard", "--no-approval", "--state-dir"]).arg(folder.path()).arg("--log").arg(&log);
+    guard.env("SSH_ORIGINAL_COMMAND", "x".repeat(100_000));
+    let tripped = (0..5000).any(|attempt| {
+        guard.run().exits(126);
+        attempt % 100 == 0 && std::fs::read_to_string(&log).unwrap().contains("\"breaker\"")
+    });
+    assert!(tripped);
+    let log = std::fs::read_to_string(&log).unwrap();
+    assert!(log.lines().all(|line| line.len() < 2000));
+    assert_eq!(audit_records(&log)[0]["command_bytes"], 100_000);
+}

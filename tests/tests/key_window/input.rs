@@ -1,0 +1,101 @@
+//! Stdin is whole, or it does not reach the command.
+
+use std::io::Write;
+
+use operator_leash_tests::{Background, Run};
+
+use crate::server::{Server, WORK};
+
+pub fn send(client: &mut Background, text: &str) {
+    client.child().stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+}
+
+/// Waits for the end with stdin still open.
+fn wait(mut client: Background) -> operator_leash_tests::Outcome {
+    let _open = client.child().stdin.take();
+    client.finish()
+}
+
+#[test]
+#[ignore = "needs root"]
+fn stdin_arrives_whole_up_to_its_limit() {
+    let server = Server::open("--no-approval");
+    server.0.sh("head -c 64M /dev/zero | ssh rw wc -c").succeeds().prints("67108864");
+    let over = server.0.sh("head -c 67108865 /dev/zero | ssh rw 'wc -c'");
+    assert_eq!(over.exits(126).complains("over 64 MiB").stdout, "");
+    server.ssh("wc -c").run().succeeds().prints("0");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_cut_connection_never_runs_half_a_line() {
+    let server = Server::open("--no-approval");
+    let cuts = [
+        ("rw", "pkill -9 -x ssh"),
+        ("rw", "pkill -x ssh"),
+        ("rw", "pkill -9 -u operator-rw sshd"),
+        ("rw", "pkill -u operator-rw sshd"),
+        ("rw", "pkill -9 -x key-window"),
+        ("shared", "pkill -9 -f '^ssh shared'"),
+        ("shared", "ssh -O exit shared"),
+    ];
+    for (alias, cut) in cuts {
+        if alias == "shared" && !server.holds("ssh -O check shared") {
+            server.0.sh("ssh -MNf shared >/dev/null 2>&1").succeeds();
+        }
+        let mut client = server.0.command("ssh").args([alias, "sh -s"]).start();
+        // More than the pipes and ssh's window hold, so the guard has begun to read.
+        send(&mut client, &format!("touch half #{}", "x".repeat(8 << 20)));
+        server.0.sh(cut).succeeds();
+        server.wait_for_no_guard();
+        assert!(!server.has_file("half"), "{cut}");
+    }
+    let reasons: Vec<_> = server.records("command").iter().map(|it| it["reason"].clone()).collect();
+    assert_eq!(reasons, vec!["the connection was cut"; cuts.len()]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_open_shell_takes_nothing_after_the_window() {
+    let server = Server::open("--no-approval");
+    let mut early = server.ssh("sh -s").start();
+    send(&mut early, "touch early\n");
+    let mut late = server.ssh("touch started; sh -s").start();
+    server.wait_for_file("started");
+    server.wait_for("test $(pgrep -c -x key-window-keep) -eq 2");
+
+    server.lease("close").succeeds();
+    wait(early).exits(126).complains("the window is closed");
+    send(&mut late, "touch late\n");
+    late.finish().exits(126).complains("the window is closed");
+    assert!(!server.has_file("early") && !server.has_file("late"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_silent_stdin_neither_hangs_nor_passes_for_an_empty_file() {
+    let server = Server::open("--no-approval");
+    let reader = server.ssh("trap '' TERM; cat >draft; mv draft final").start();
+    wait(server.ssh("echo hello").start()).succeeds().prints("hello");
+    wait(reader).exits(126).complains("waiting for input").complains("ssh -n");
+    assert!(!server.has_file("final"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn late_input_is_recorded_and_delivered_whole() {
+    let server = Server::open("--no-approval --log-stdin");
+    let mut client = server.ssh("cat >file").start();
+    server.wait_for_file("file");
+    send(&mut client, "slow to come");
+    client.finish().succeeds();
+    assert_eq!(server.0.read(&format!("{WORK}/file")), "slow to come");
+    assert_eq!(server.records("stdin")[0]["stdin"], "slow to come");
+
+    let mut client = server.ssh("cat >draft; mv draft final").start();
+    server.wait_for_file("draft");
+    server.0.sh("pkill -9 -x ssh").succeeds();
+    client.child().wait().unwrap();
+    server.wait_for_no_guard();
+    assert!(!server.has_file("final"));
+}

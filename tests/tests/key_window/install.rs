@@ -1,0 +1,70 @@
+//! `install-guard` and `uninstall-guard`.
+
+use operator_leash_tests::Run;
+
+use crate::server::{INSTALL, Server};
+
+#[test]
+#[ignore = "needs root"]
+fn install_can_be_previewed_repeated_and_undone() {
+    let server = Server::bare();
+    let install = |flags: &str| server.0.sh(&format!("{INSTALL} --no-approval {flags}")).succeeds();
+    install("--dry-run").prints("would create the account operator-rw");
+    assert!(!server.holds("id operator-rw"));
+
+    install("--sudo").prints("can undo anything");
+    assert!(install("--sudo").stdout.starts_with("nothing to change"));
+    server.lease("open 600").succeeds();
+    server.ssh("touch kept; sudo -n id -u").run().succeeds().prints("0");
+    install("");
+    server.ssh("sudo -n id -u").run().fails();
+
+    server.wait_for("! pgrep -u operator-rw,operator-lease");
+    server.0.sh("key-window uninstall-guard").succeeds();
+    server.ssh("true").run().exits(255);
+    server.0.sh("key-window uninstall-guard").prints("nothing to change");
+    assert!(server.has_file("kept") && !server.records("done").is_empty());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn install_refuses_an_unsafe_set_up_before_it_changes_anything() {
+    let server = Server::bare();
+    server.0.sh(INSTALL).exits(2).complains("--no-approval");
+    let one_key = INSTALL.replace("lease-vps", "operator-vps-rw");
+    server.0.sh(&format!("{one_key} --no-approval")).exits(1).complains("also the lease key");
+    server.0.sh(&format!("{INSTALL} --approver /absent")).exits(1).complains("not an executable");
+    server.0.sh("chown nobody /usr/local/bin/approver").succeeds();
+    server.0.sh(&format!("{INSTALL} --approver approver")).exits(1).complains("runs as root");
+    assert!(!server.holds("id operator-rw"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_new_write_key_replaces_the_old_one() {
+    let server = Server::open("--no-approval");
+    server.0.keygen("/etc/operator/keys/next");
+    server
+        .0
+        .sh(&format!("{} --no-approval", INSTALL.replace("operator-vps-rw", "next")))
+        .succeeds();
+    server.ssh("true").run().exits(255);
+    server.0.sh("ssh -n -i /etc/operator/keys/next rw true").succeeds();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_write_account_cannot_schedule_work() {
+    let server = Server::open("--no-approval");
+    let denied = || {
+        server.ssh("crontab -").run_with("* * * * * true\n").fails().complains("not allowed");
+        server.ssh("at now + 1 hour").run_with("true\n").fails().complains("permission");
+    };
+    denied();
+    let unit = "readlink /etc/systemd/system/user@$(id -u operator-rw).service";
+    server.0.sh(unit).prints("/dev/null");
+
+    server.0.sh("echo operator-rw >/etc/cron.allow; rm -f /etc/at.deny /etc/at.allow").succeeds();
+    server.0.sh(&format!("{INSTALL} --no-approval")).succeeds();
+    denied();
+}
