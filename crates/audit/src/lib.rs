@@ -9,7 +9,8 @@ mod tail;
 
 pub use command::CommandFields;
 pub use log::{Locked, Log};
-pub use meter::{Admission, Limits};
-pub use record::{GENESIS, Header, MAX_RECORD_BYTES, TORN_EVENT, digest};
+pub use meter::{Admission, BREAKER_EVENT, Limits};
+pub use record::{GENESIS, Header, MAX_RECORD_BYTES, ROTATE_EVENT, TORN_EVENT, Torn, digest};
+pub use tail::Tail;
 
 pub const DEFAULT_LOG: &str = "/var/log/operator/operator.jsonl";

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use leash_cli::{Context, Error, Result};
 use serde::Serialize;
 
-use crate::record::{GENESIS, Header, MAX_RECORD_BYTES, TORN_EVENT, digest};
+use crate::meter::{Meters, all_meters};
+use crate::record::{GENESIS, Header, MAX_RECORD_BYTES, ROTATE_EVENT, TORN_EVENT, Torn, digest};
 use crate::tail::Tail;
 
 /// Any writer can hold the lock for ever, so nobody waits for it for ever.
@@ -96,12 +97,10 @@ struct Record<'a, Fields> {
     fields: Fields,
 }
 
-/// Ties the chain to the last whole record, across the bytes that a failed write left.
 #[derive(Serialize)]
-struct Torn {
-    torn_bytes: usize,
-    torn_sha256: String,
-    resumes: String,
+struct Rotation<'a> {
+    previous: &'a str,
+    meters: Meters,
 }
 
 impl Locked<'_> {
@@ -136,6 +135,24 @@ impl Locked<'_> {
     /// Appends the queued records in one write, and releases the lock.
     pub fn write(self) -> Result<()> {
         (&self.log.file).write_all(&self.pending).map_err(|error| unwritable(&self.log.path, error))
+    }
+
+    /// Carries the chain and the tools' meters over into the empty file `next`.
+    /// `install` puts that file in the log's place while writers still wait,
+    /// and keeps the old one under the name `previous`.
+    pub fn hand_over(
+        mut self,
+        mut next: &File,
+        previous: &str,
+        install: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let rotation = Rotation { previous, meters: all_meters(&self)? };
+        (&self.log.file).write_all(&std::mem::take(&mut self.pending))?;
+        self.log.sync()?;
+        self.push(ROTATE_EVENT, &rotation)?;
+        next.write_all(&self.pending)?;
+        next.sync_all()?;
+        install()
     }
 
     /// The file as it was when the lock was taken, from its last line back.

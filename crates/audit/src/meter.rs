@@ -4,15 +4,16 @@
 //! guards them and there is no second file to create, protect or lose.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use leash_cli::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Locked, Log};
+use crate::{Locked, Log, ROTATE_EVENT};
 
-const BREAKER_EVENT: &str = "breaker";
+pub const BREAKER_EVENT: &str = "breaker";
 const SECONDS_A_DAY: i64 = 86_400;
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +50,15 @@ struct Meter {
     day_bytes: u64,
 }
 
+/// A tool's counts as a rotation hands them to the new file.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Carried {
+    meter: Meter,
+    tripped: bool,
+}
+
+pub(crate) type Meters = BTreeMap<String, Carried>;
+
 #[derive(Serialize)]
 struct Metered<Fields> {
     #[serde(flatten)]
@@ -69,6 +79,18 @@ struct Earlier<'a> {
     #[serde(borrow)]
     event: Cow<'a, str>,
     meter: Option<Meter>,
+    #[serde(default)]
+    meters: Meters,
+}
+
+impl Earlier<'_> {
+    fn counts_of(&self, tool: &str) -> Option<Carried> {
+        if self.event == ROTATE_EVENT {
+            return self.meters.get(tool).copied();
+        }
+        let meter = self.meter.filter(|_| self.tool == tool)?;
+        Some(Carried { meter, tripped: self.event == BREAKER_EVENT })
+    }
 }
 
 impl Log {
@@ -82,7 +104,7 @@ impl Log {
     ) -> Result<Admission> {
         let mut locked = self.lock()?;
         let now = Timestamp::now().as_second();
-        let (mut meter, already_tripped) = read_meter(&locked, now)?;
+        let (mut meter, already_tripped) = read_meter(&locked, locked.log.tool, now)?;
         let period = limits.period.as_secs() as i64;
         if !(meter.since..meter.since.saturating_add(period)).contains(&now) {
             (meter.since, meter.count) = (now, 0);
@@ -109,26 +131,58 @@ impl Log {
     }
 }
 
+/// The counts of every tool that has any.
+pub(crate) fn all_meters(locked: &Locked) -> Result<Meters> {
+    let now = Timestamp::now().as_second();
+    let mut tools = BTreeSet::new();
+    search_last_day(locked, now, "\"meter", |record, _| {
+        tools.extend(record.meter.map(|_| record.tool.into_owned()));
+        tools.extend(record.meters.into_keys());
+        None::<()>
+    })?;
+    let carried = |tool: String| {
+        let (meter, tripped) = read_meter(locked, &tool, now)?;
+        Ok((tool, Carried { meter, tripped }))
+    };
+    tools.into_iter().map(carried).collect()
+}
+
 /// The tool's latest counts with the bytes that it wrote since, and whether they come from a tripped breaker.
-fn read_meter(locked: &Locked, now: i64) -> Result<(Meter, bool)> {
-    let mut tail = locked.tail();
+fn read_meter(locked: &Locked, tool: &str, now: i64) -> Result<(Meter, bool)> {
     let mut bytes_since = 0;
-    while let Some(line) = tail.previous_line()? {
-        let Ok(record) = serde_json::from_slice::<Earlier>(line) else { continue };
-        let written = record.time.as_second();
-        if written < now - SECONDS_A_DAY {
-            break;
-        }
-        if record.tool != locked.log.tool {
+    let found = search_last_day(locked, now, tool, |record, length| {
+        let today = record.time.as_second() / SECONDS_A_DAY == now / SECONDS_A_DAY;
+        bytes_since += if today && record.tool == tool { length } else { 0 };
+        let Carried { meter, tripped } = record.counts_of(tool)?;
+        Some((Meter { day_bytes: if today { meter.day_bytes } else { 0 }, ..meter }, tripped))
+    })?;
+    let (meter, tripped) = found.unwrap_or_default();
+    Ok((Meter { day_bytes: meter.day_bytes.saturating_add(bytes_since), ..meter }, tripped))
+}
+
+/// Shows `visit` the last day's records that mention `word`, newest first and
+/// each with its length, until it has an answer. No flood can push one out of reach.
+fn search_last_day<Answer>(
+    locked: &Locked,
+    now: i64,
+    word: &str,
+    mut visit: impl FnMut(Earlier, u64) -> Option<Answer>,
+) -> Result<Option<Answer>> {
+    let (mut tail, word) = (locked.tail(), memchr::memmem::Finder::new(word));
+    for count in 0_u64.. {
+        tail.forget();
+        let Some(line) = tail.previous_line()? else { break };
+        // Other records are parsed only now and then, to see how far back this is.
+        if word.find(line).is_none() && !count.is_multiple_of(256) {
             continue;
         }
-        let today = written / SECONDS_A_DAY == now / SECONDS_A_DAY;
-        bytes_since += if today { line.len() as u64 } else { 0 };
-        if let Some(meter) = record.meter {
-            let day_bytes =
-                if today { meter.day_bytes.saturating_add(bytes_since) } else { bytes_since };
-            return Ok((Meter { day_bytes, ..meter }, record.event == BREAKER_EVENT));
+        let Ok(record) = serde_json::from_slice::<Earlier>(line) else { continue };
+        if record.time.as_second() < now - SECONDS_A_DAY {
+            break;
+        }
+        if let Some(answer) = visit(record, line.len() as u64) {
+            return Ok(Some(answer));
         }
     }
-    Ok((Meter { day_bytes: bytes_since, ..Meter::default() }, false))
+    Ok(None)
 }

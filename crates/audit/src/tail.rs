@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
 const FIRST_READ: u64 = 2048;
+const LARGEST_READ: u64 = 256 << 10;
 
 pub struct Tail<'a> {
     file: &'a File,
@@ -12,13 +13,14 @@ pub struct Tail<'a> {
     start: u64,
     /// How many of the last bytes have been handed out.
     taken: usize,
-    /// How far back to go.
+    /// How much to hold at most.
     limit: usize,
+    next_read: u64,
 }
 
 impl<'a> Tail<'a> {
     pub fn new(file: &'a File, length: u64, limit: usize) -> Self {
-        Self { file, bytes: Vec::new(), start: length, taken: 0, limit }
+        Self { file, bytes: Vec::new(), start: length, taken: 0, limit, next_read: FIRST_READ }
     }
 
     /// The line before those handed out, with its newline if it has one.
@@ -45,12 +47,18 @@ impl<'a> Tail<'a> {
         &self.bytes[self.bytes.len() - self.taken..]
     }
 
+    /// Drops what was handed out, so that it no longer counts against the limit.
+    pub fn forget(&mut self) {
+        self.bytes.truncate(self.bytes.len() - std::mem::take(&mut self.taken));
+    }
+
     pub fn reached_start(&self) -> bool {
         self.start == 0 && self.taken == self.bytes.len()
     }
 
     fn read_more(&mut self) -> io::Result<()> {
-        let count = (self.bytes.len() as u64).max(FIRST_READ).min(self.start);
+        let count = self.next_read.min(self.start);
+        self.next_read = (2 * self.next_read).min(LARGEST_READ);
         self.start -= count;
         let mut earlier = vec![0; count as usize];
         self.file.seek(SeekFrom::Start(self.start))?;

@@ -141,3 +141,42 @@ fn the_daily_budget_counts_unmetered_records_too() {
     assert!((5000..6500).contains(&fs::metadata(&file).unwrap().len()));
     assert_eq!(events(file.path()).last().unwrap(), "breaker");
 }
+
+#[test]
+#[cfg(unix)]
+fn rotation_keeps_the_chain_and_a_tripped_breaker() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, next) = (folder.path().join("log"), folder.path().join("next"));
+    let limits = Limits { count: 1, period: Duration::from_secs(3600), daily_bytes: u64::MAX };
+    let mut writer = Log::open(&path, "busy").unwrap();
+    let mut admitted =
+        || matches!(writer.append_metered(limits, "run", &()).unwrap(), Admission::Recorded { .. });
+    assert!(admitted());
+
+    let mut history = Vec::new();
+    for _ in 0..3 {
+        let install = || {
+            history.extend(fs::read(&path)?);
+            Ok(fs::rename(&next, &path)?)
+        };
+        let (mut log, file) = (Log::open(&path, "test").unwrap(), fs::File::create(&next).unwrap());
+        log.lock().unwrap().hand_over(&file, "old", install).unwrap();
+        assert!(!admitted());
+    }
+    history.extend(fs::read(&path).unwrap());
+    fs::write(&next, history).unwrap();
+    assert_eq!(events(&next), ["run", "rotate", "breaker", "rotate", "rotate"]);
+}
+
+#[test]
+fn another_tools_flood_does_not_reset_a_breaker() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let limits = Limits { count: 1, period: Duration::from_secs(3600), daily_bytes: u64::MAX };
+    let mut log = Log::open(file.path(), "calm").unwrap();
+    assert_eq!(log.append_metered(limits, "run", &()).unwrap(), Admission::Recorded { seq: 1 });
+    let mut flood = Log::open(file.path(), "busy").unwrap();
+    for _ in 0..80 {
+        flood.append("run", &CommandFields::whole(&[b'x'; 131_000])).unwrap();
+    }
+    assert!(matches!(log.append_metered(limits, "run", &()).unwrap(), Admission::TooFast { .. }));
+}
