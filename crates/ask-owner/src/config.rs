@@ -1,0 +1,82 @@
+//! ask.toml(5).
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use leash_cli::{Context, Error, Result};
+use leash_config::Span;
+use serde::Deserialize;
+
+use crate::channel::Destination;
+use crate::secret::Secret;
+use crate::{discord, ntfy, webhook};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Config {
+    pub timeout: Span,
+    pub prompts_per_hour: NonZeroU32,
+    log: Option<PathBuf>,
+    discord: Option<discord::Settings>,
+    ntfy: Option<ntfy::Settings>,
+    webhook: Option<webhook::Settings>,
+    #[serde(skip)]
+    path: PathBuf,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            timeout: Span::seconds(30 * 60),
+            prompts_per_hour: const { NonZeroU32::new(30).expect("30 is not 0") },
+            log: None,
+            discord: None,
+            ntfy: None,
+            webhook: None,
+            path: PathBuf::new(),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let config = leash_config::load(path).hint("write it as `man 5 ask.toml` shows")?;
+        Ok(Self { path: std::path::absolute(path)?, ..config })
+    }
+
+    /// Paths in the file are relative to it.
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn log(&self) -> Option<PathBuf> {
+        self.log.as_ref().map(|log| self.folder().join(log))
+    }
+
+    pub fn channel_name(&self) -> Option<&'static str> {
+        self.discord.as_ref().map(|_| "discord").or(self.ntfy.as_ref().map(|_| "ntfy"))
+    }
+
+    /// Where prompts go, with its token read.
+    pub fn channel(&self) -> Result<Destination> {
+        let token = |file| Secret::read(self.folder(), file).context("token_file");
+        let wrong = |problem| Error::new(format!("{} has {problem}", self.path.display()));
+        match (&self.discord, &self.ntfy) {
+            (Some(discord), None) => {
+                Ok(Destination::Discord(discord.clone(), token(&discord.token_file)?))
+            }
+            (None, Some(ntfy)) => Ok(Destination::Ntfy(
+                ntfy.clone(),
+                ntfy.token_file.as_deref().map(token).transpose()?,
+            )),
+            (Some(_), Some(_)) => Err(wrong("both [discord] and [ntfy]").hint("keep one of them")),
+            (None, None) => Err(wrong("neither [discord] nor [ntfy]")
+                .hint("add one of them, as `man 5 ask.toml` shows")),
+        }
+    }
+
+    /// Where notices go, if not with the prompts.
+    pub fn webhook(&self) -> Result<Option<webhook::Address>> {
+        self.webhook.as_ref().map(|settings| settings.read(self.folder())).transpose()
+    }
+}

@@ -1,0 +1,206 @@
+//! HTTP that honours rate limits, retries what may pass, and never prints a secret.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use leash_cli::{Context, Error, Result};
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::{StatusCode, redirect};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::answer::No;
+use crate::endpoint::Endpoint;
+use crate::patience::Patience;
+use crate::privilege::Unprivileged;
+
+/// Discord requires this form.
+const USER_AGENT: &str = concat!("DiscordBot (ask-owner, ", env!("CARGO_PKG_VERSION"), ")");
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// For a request that carries an attachment, or streams.
+pub const LONG_CALL_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_BODY_BYTES: u64 = 1 << 20;
+const ATTEMPTS: u32 = 4;
+/// ntfy names no pause with its 429, and allows one more request after this long.
+const UNSTATED_PAUSE: Duration = Duration::from_secs(5);
+
+/// What a call does, to follow "cannot". Calls with one name share a rate limit.
+pub type Step = &'static str;
+const EVERY_STEP: Step = "";
+
+/// What an error needs to know of the service that gave it.
+pub struct Service {
+    pub name: &'static str,
+    /// Blanked out of whatever the service says.
+    pub secrets: Vec<String>,
+    /// The remedy for a status and the service's own error code.
+    pub remedy: fn(StatusCode, u64) -> Option<&'static str>,
+}
+
+#[derive(Clone)]
+pub struct Http {
+    client: Client,
+    service: Arc<Service>,
+    /// When each step may next be tried.
+    holds: Arc<Mutex<HashMap<Step, Instant>>>,
+}
+
+/// The body of an error, from Discord or from ntfy.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Complaint {
+    code: u64,
+    #[serde(alias = "error")]
+    message: String,
+    retry_after: Option<f64>,
+    global: bool,
+}
+
+enum Attempt {
+    Answered(Response),
+    /// Told when to come back.
+    Held,
+    Failed(Error, Option<Duration>),
+}
+
+impl Http {
+    pub fn new(endpoint: &Endpoint, service: Service, _: Unprivileged) -> Result<Self> {
+        let loopback = [Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
+        // A redirect, a proxy or a name server could each lead a secret somewhere else.
+        let mut builder = Client::builder()
+            .user_agent(USER_AGENT)
+            .redirect(redirect::Policy::none())
+            .resolve_to_addrs("localhost", &loopback.map(|ip| SocketAddr::new(ip, 0)))
+            .tls_built_in_root_certs(endpoint.url().scheme() == "https");
+        if endpoint.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        let client = builder.build().map_err(root_cause).context("cannot set up HTTP")?;
+        Ok(Self { client, service: Arc::new(service), holds: Arc::default() })
+    }
+
+    /// Sends a request that must succeed.
+    pub fn call(
+        &self,
+        step: Step,
+        patience: Patience,
+        request: impl Fn(&Client) -> RequestBuilder,
+    ) -> Result<Response, No> {
+        let response = self.send(step, patience, request)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        Err(self.refusal(step, response).into())
+    }
+
+    /// Sends a request until the answer is neither a rate limit nor the service's own fault.
+    pub fn send(
+        &self,
+        step: Step,
+        patience: Patience,
+        request: impl Fn(&Client) -> RequestBuilder,
+    ) -> Result<Response, No> {
+        let started = Instant::now();
+        let mut failures = 0;
+        loop {
+            let hold = [step, EVERY_STEP].map(|step| self.holds().get(step).copied());
+            patience.sleep_until(hold.into_iter().flatten().max().unwrap_or(started))?;
+            let (error, pause) = match self.attempt(step, request(&self.client), patience.left()?) {
+                Attempt::Answered(response) => return Ok(response),
+                Attempt::Held => continue,
+                Attempt::Failed(error, pause) => (error, pause),
+            };
+            failures += 1;
+            let pause = pause.unwrap_or(Duration::from_millis(125 << failures.min(4)));
+            let given_up = failures >= ATTEMPTS && started.elapsed() >= patience.outage;
+            if patience.left()? <= pause || given_up {
+                return Err(error.into());
+            }
+            patience.sleep(pause)?;
+        }
+    }
+
+    fn attempt(&self, step: Step, request: RequestBuilder, left: Duration) -> Attempt {
+        let sent = request.build().and_then(|mut request| {
+            let timeout = request.timeout().copied().unwrap_or(CALL_TIMEOUT);
+            *request.timeout_mut() = Some(timeout.min(left));
+            self.client.execute(request)
+        });
+        let response = match sent {
+            Ok(response) => response,
+            Err(error) => {
+                let error =
+                    root_cause(error).hint("check the address, and this machine's way to it");
+                return Attempt::Failed(self.place(step, error), None);
+            }
+        };
+        let number = |name| response.headers().get(name)?.to_str().ok()?.parse::<f64>().ok();
+        if number("x-ratelimit-remaining") == Some(0.0) {
+            self.hold(step, number("x-ratelimit-reset-after").unwrap_or_default());
+        }
+        let (status, retry_after) = (response.status(), number("retry-after"));
+        if status.is_server_error() {
+            return Attempt::Failed(self.refusal(step, response), None);
+        }
+        if status != StatusCode::TOO_MANY_REQUESTS {
+            return Attempt::Answered(response);
+        }
+        let complaint: Complaint = read_json(response).unwrap_or_default();
+        let Some(seconds) = complaint.retry_after.or(retry_after) else {
+            return Attempt::Failed(self.explain(step, status, &complaint), Some(UNSTATED_PAUSE));
+        };
+        self.hold(if complaint.global { EVERY_STEP } else { step }, seconds);
+        Attempt::Held
+    }
+
+    fn hold(&self, step: Step, seconds: f64) {
+        let pause = Duration::try_from_secs_f64(seconds.clamp(0.05, 86_400.0));
+        self.holds().insert(step, Instant::now() + pause.unwrap_or(UNSTATED_PAUSE));
+    }
+
+    fn holds(&self) -> MutexGuard<'_, HashMap<Step, Instant>> {
+        self.holds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The error for a response that was not the one hoped for.
+    pub fn refusal(&self, step: Step, response: Response) -> Error {
+        self.explain(step, response.status(), &read_json(response).unwrap_or_default())
+    }
+
+    fn explain(&self, step: Step, status: StatusCode, complaint: &Complaint) -> Error {
+        let blank = |said: String, secret| said.replace(secret, "[secret]");
+        let said = self.service.secrets.iter().fold(complaint.message.clone(), blank);
+        let message = match complaint.code {
+            _ if said.is_empty() => status.to_string(),
+            0 => format!("{status}: {said:.200}"),
+            code => format!("{status}: {said:.200} (code {code})"),
+        };
+        let hint = (self.service.remedy)(status, complaint.code).map(str::to_owned);
+        self.place(step, Error { message, hint })
+    }
+
+    fn place(&self, step: Step, error: Error) -> Error {
+        error.within(format_args!("{}: cannot {step}", self.service.name))
+    }
+}
+
+/// The parser's own error is left out, since it may quote a secret that the service echoed.
+pub fn read_json<T: DeserializeOwned>(response: Response) -> Result<T> {
+    let mut body = Vec::new();
+    let read = response.take(MAX_BODY_BYTES).read_to_end(&mut body);
+    read.ok().and_then(|_| serde_json::from_slice(&body).ok()).ok_or_else(|| {
+        Error::new("the service's response is cut off, or not what its API describes")
+            .hint("check the address in ask.toml")
+    })
+}
+
+/// The root of the error, without the URL, which for a webhook is a secret.
+fn root_cause(error: reqwest::Error) -> Error {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+    Error::new(chain.last().unwrap_or(&error))
+}

@@ -1,0 +1,87 @@
+//! What the guard asks about.
+
+use std::io::Read;
+use std::time::Duration;
+
+use leash_cli::{Context, Error, Result};
+use leash_config::{Size, Span};
+use serde::Deserialize;
+
+use crate::answer::No;
+
+const MAX_JSON: Size = Size(32 << 20);
+
+#[derive(Debug, Default)]
+pub struct Request {
+    pub command: Vec<u8>,
+    pub stdin: Vec<u8>,
+    pub about: About,
+}
+
+/// Unknown fields pass, so that a newer guard can ask an older ask-owner.
+#[derive(Debug, Default, Deserialize)]
+pub struct About {
+    pub server: Option<String>,
+    pub key: Option<String>,
+    pub source: Option<String>,
+    pub account: Option<String>,
+    pub sudo: Option<bool>,
+    pub who: Option<String>,
+    pub reason: Option<String>,
+    pub seconds_left: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Content {
+    command: String,
+    command_hex: Option<String>,
+    stdin: Option<String>,
+    stdin_hex: Option<String>,
+    stdin_bytes: Option<usize>,
+    stdin_sha256: Option<String>,
+}
+
+impl Request {
+    pub fn read(input: impl Read) -> Result<Self> {
+        let mut json = Vec::new();
+        input.take(MAX_JSON.0 + 1).read_to_end(&mut json).context("cannot read the request")?;
+        if json.len() as u64 > MAX_JSON.0 {
+            return Err(Error::new(format!("the request is larger than {MAX_JSON}"))
+                .hint("split the change into smaller commands"));
+        }
+        Self::parse(&json)
+            .context("bad request")
+            .hint(r#"send one JSON object, such as {"command": "uptime"}"#)
+    }
+
+    fn parse(json: &[u8]) -> Result<Self> {
+        // serde would also take an array for a struct.
+        if !json.trim_ascii_start().starts_with(b"{") {
+            return Err(Error::new("it is not a JSON object"));
+        }
+        let content: Content = serde_json::from_slice(json)?;
+        let command = exact(content.command, content.command_hex).context("command_hex")?;
+        let stdin =
+            exact(content.stdin.unwrap_or_default(), content.stdin_hex).context("stdin_hex")?;
+        if content.stdin_bytes.is_some_and(|bytes| bytes != stdin.len())
+            || content.stdin_sha256.is_some_and(|digest| digest != leash_audit::digest(&stdin))
+        {
+            return Err(Error::new("stdin does not match stdin_bytes or stdin_sha256")
+                .hint("send all of stdin: the owner is never shown a part"));
+        }
+        Ok(Self { command, stdin, about: serde_json::from_slice(json)? })
+    }
+
+    /// How long the owner has: never past the window's end.
+    pub fn wait(&self, timeout: Span) -> Result<Duration, No> {
+        match self.about.seconds_left {
+            None => Ok(timeout.0),
+            Some(..=0) => Err(No::Timeout),
+            Some(left) => Ok(timeout.0.min(Duration::from_secs(left.unsigned_abs()))),
+        }
+    }
+}
+
+fn exact(text: String, hex: Option<String>) -> Result<Vec<u8>> {
+    Ok(hex.map_or(Ok(text.into_bytes()), hex::decode)?)
+}

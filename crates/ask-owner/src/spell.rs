@@ -1,0 +1,130 @@
+//! Shows untrusted text on a phone so that no two texts look alike.
+//!
+//! Whatever could hide, reorder or imitate something is spelt out between ⟨ and ⟩.
+//! `leash_cli::escape` is not enough here: its `\t` is also what a backslash and
+//! a `t` look like, and a shell tells them apart.
+
+use std::fmt::Write;
+
+/// More blanks in a row than this could push the rest of a line out of sight.
+const MOST_SPACES: usize = 24;
+
+/// A line of a command or its input. Letters beyond Latin-1 are spelt out too, since
+/// some pass for ASCII and some turn the text around them from right to left.
+pub fn code(shown: &mut String, line: &[u8]) {
+    spell(shown, line, |c| matches!(c, 'À'..='ÿ') && c.is_alphabetic());
+}
+
+/// Words for people, in any script, on one line.
+pub fn words(text: impl AsRef<[u8]>) -> String {
+    let mut shown = String::new();
+    spell(&mut shown, text.as_ref(), |c| {
+        let text = c.to_string();
+        !"⟨⟩│".contains(c) && leash_cli::escape(&text) == text
+    });
+    shown
+}
+
+fn spell(shown: &mut String, line: &[u8], is_plain: fn(char) -> bool) {
+    for chunk in line.utf8_chunks() {
+        let mut rest = chunk.valid();
+        while let Some(c) = rest.chars().next() {
+            let after = match c {
+                ' ' | '`' => rest.trim_start_matches(c),
+                _ => &rest[c.len_utf8()..],
+            };
+            let run = &rest[..rest.len() - after.len()];
+            let (count, last) = (run.len(), after.is_empty() && chunk.invalid().is_empty());
+            // Writing to a String cannot fail.
+            let _ = match c {
+                // After a backslash, a blank at the end of a line changes its meaning.
+                ' ' if count == 1 && last => write!(shown, "⟨space⟩"),
+                ' ' if count > MOST_SPACES || last => write!(shown, "⟨{count} spaces⟩"),
+                // These could end the code block that keeps Markdown from acting.
+                '`' if count > 1 => write!(shown, "⟨{count} backticks⟩"),
+                '\t' => write!(shown, "⟨tab⟩"),
+                ' '..='~' => shown.write_str(run),
+                _ if !c.is_ascii() && is_plain(c) => shown.write_str(run),
+                _ => write!(shown, "⟨U+{:04X}⟩", u32::from(c)),
+            };
+            rest = after;
+        }
+        for byte in chunk.invalid() {
+            let _ = write!(shown, "⟨0x{byte:02X}⟩");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn shown(line: impl AsRef<[u8]>) -> String {
+        let mut shown = String::new();
+        code(&mut shown, line.as_ref());
+        shown
+    }
+
+    /// What a reader takes the shown text to mean.
+    fn read_back(shown: &str) -> Vec<u8> {
+        let mut pieces = shown.split('⟨');
+        let mut line = pieces.next().unwrap().as_bytes().to_vec();
+        for piece in pieces {
+            let (name, plain) = piece.split_once('⟩').unwrap();
+            let number = |hex| u32::from_str_radix(hex, 16).unwrap();
+            line.extend(match name.split_once([' ', '+', 'x']) {
+                None if name == "tab" => vec![b'\t'],
+                None if name == "space" => vec![b' '],
+                Some(("U", hex)) => char::from_u32(number(hex)).unwrap().to_string().into(),
+                Some(("0", hex)) => vec![number(hex) as u8],
+                Some((count, "spaces")) => vec![b' '; count.parse().unwrap()],
+                Some((count, "backticks")) => vec![b'`'; count.parse().unwrap()],
+                _ => panic!("{name}"),
+            });
+            line.extend(plain.bytes());
+        }
+        line
+    }
+
+    #[test]
+    fn ordinary_commands_are_shown_as_typed() {
+        let line = r#"    sed -i 's/\t/größe/' "$(ls `pwd`)" <in >out # @everyone"#;
+        assert_eq!(shown(line), line);
+    }
+
+    #[test]
+    fn lookalikes_and_right_to_left_letters_are_spelt_out_in_code_only() {
+        assert_eq!(shown("аpt ʼא"), "⟨U+0430⟩pt ⟨U+02BC⟩⟨U+05D0⟩");
+        assert_eq!(words("ремонт\n\u{202e}│"), "ремонт⟨U+000A⟩⟨U+202E⟩⟨U+2502⟩");
+    }
+
+    fn awkward_line() -> impl Strategy<Value = Vec<u8>> {
+        let known = vec![" ", "                ", "`", "\t", "\\", "⟨tab⟩", "│", "\r", "é"];
+        let piece = prop_oneof![
+            prop::sample::select(known).prop_map(Vec::from),
+            any::<char>().prop_map(|c| c.to_string().into_bytes()),
+            any::<u8>().prop_map(|byte| vec![byte]),
+        ];
+        prop::collection::vec(piece, 0..30).prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn what_is_shown_reads_back_to_the_exact_bytes(line in awkward_line()) {
+            let shown = shown(&line);
+            prop_assert_eq!(read_back(&shown), line);
+            prop_assert_eq!(leash_cli::escape(&shown), shown.as_str());
+            prop_assert!(!shown.contains("``") && !shown.contains('│') && !shown.ends_with(' '));
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! ask-owner, against a real ntfy server and a stand-in for Discord, both on loopback.
+
+mod asker;
+mod discord_stand_in;
+mod ntfy_server;
+
+mod breaker;
+mod config;
+mod discord;
+mod notices;
+mod ntfy;
+mod privilege;
+mod prompt;
+mod secrets;
