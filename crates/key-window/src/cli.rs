@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use leash_config::Span;
+use leash_ssh::Destination;
 
 use crate::protocol::KeyName;
 
@@ -15,6 +16,38 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Action {
+    /// Give the operator a write key for a while
+    Open(OpenArgs),
+    /// Add time to an open window
+    Extend(OpenArgs),
+    /// End a window early
+    Close(CloseArgs),
+    /// Ask the agent and the servers what is open
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        config: ConfigFlag,
+    },
+    /// Make a key, pin its server, and print the command to run there
+    Add(AddArgs),
+    /// Run the agent and the operator's sign-only socket
+    Serve {
+        #[command(flatten)]
+        config: ConfigFlag,
+        #[command(flatten)]
+        log: LogFlag,
+    },
+    /// Bring a running agent into line with keys.toml
+    Reload {
+        #[command(flatten)]
+        config: ConfigFlag,
+    },
+    /// Print the operator's ssh_config
+    SshConfig(SshConfigArgs),
+    /// Find out why the operator cannot get in
+    Doctor(DoctorArgs),
     /// On a server: set up the write account, its guard and its lease
     InstallGuard(InstallArgs),
     /// On a server: remove what install-guard set up, and keep the log
@@ -27,6 +60,101 @@ pub enum Action {
     Guard(GuardArgs),
     /// The lease key's forced command
     Lease(LeaseArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct ConfigFlag {
+    /// The keys and their servers
+    #[arg(long = "config", value_name = "FILE", default_value = crate::keys::DEFAULT_CONFIG)]
+    pub path: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub struct LogFlag {
+    /// The audit log
+    #[arg(long = "log", value_name = "FILE", default_value = leash_audit::DEFAULT_LOG)]
+    pub file: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub struct OpenArgs {
+    /// A key in keys.toml
+    pub name: KeyName,
+    /// Minutes, or a length such as 90s or 1h30m
+    #[arg(allow_hyphen_values = true)]
+    pub duration: String,
+    /// Why, for the log and for the prompts; it needs no quotes
+    pub reason: Vec<String>,
+    #[command(flatten)]
+    pub config: ConfigFlag,
+    #[command(flatten)]
+    pub log: LogFlag,
+}
+
+#[derive(Debug, Args)]
+pub struct CloseArgs {
+    /// A key in keys.toml
+    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    pub name: Option<KeyName>,
+    /// Close every window
+    #[arg(long)]
+    pub all: bool,
+    /// End running commands too, without their grace period
+    #[arg(long)]
+    pub now: bool,
+    #[command(flatten)]
+    pub config: ConfigFlag,
+    #[command(flatten)]
+    pub log: LogFlag,
+}
+
+#[derive(Debug, Args)]
+pub struct AddArgs {
+    /// The key's name, which is also the operator's ssh alias
+    pub name: KeyName,
+    /// USER@HOST or USER@HOST:PORT
+    pub destination: Destination,
+    /// A read key, which stays in the agent
+    #[arg(long)]
+    pub always: bool,
+    /// Nothing on the server checks each command
+    #[arg(long)]
+    pub no_guard: bool,
+    /// Trust the host key that has this fingerprint, without asking
+    #[arg(long, value_name = "SHA256:…")]
+    pub fingerprint: Option<String>,
+    /// Ask for a passphrase for the new key
+    #[arg(long)]
+    pub passphrase: bool,
+    /// Print the steps and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub config: ConfigFlag,
+}
+
+#[derive(Debug, Args)]
+pub struct SshConfigArgs {
+    /// Where the operator sees the socket's folder [default: at the same path]
+    #[arg(long, value_name = "DIR")]
+    pub mount: Option<PathBuf>,
+    /// Where the operator's ssh keeps the sockets of shared connections
+    #[arg(long, value_name = "DIR", default_value = "/tmp")]
+    pub control_dir: PathBuf,
+    #[command(flatten)]
+    pub config: ConfigFlag,
+}
+
+#[derive(Debug, Args)]
+pub struct DoctorArgs {
+    /// Check that this account, or UID:GID, can use the socket
+    #[arg(long, value_name = "USER")]
+    pub user: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub config: ConfigFlag,
 }
 
 #[derive(Debug, Args)]

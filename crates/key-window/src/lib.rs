@@ -7,6 +7,7 @@
 mod cli;
 mod clock;
 mod files;
+mod laptop;
 mod protocol;
 mod server;
 mod wire;
@@ -15,9 +16,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use leash_audit::Limits;
-use leash_cli::status;
+use leash_cli::{Result, status};
 
 use cli::{Action, Cli};
+use laptop::keys::Config;
+use laptop::open::Verb;
+pub use laptop::{filter, keys};
+pub use protocol::KeyName;
 
 const TOOL: &str = "key-window";
 
@@ -28,14 +33,28 @@ const FLOOD_LIMITS: Limits =
 pub fn main() -> ExitCode {
     let forced = std::env::args_os().nth(1).is_some_and(|verb| verb == "guard" || verb == "lease");
     let Cli { action } = leash_cli::parse_args(if forced { status::BROKEN } else { 2 });
-    let outcome = match action {
-        Action::Guard(args) => Ok(server::guard::run(&args).into()),
-        Action::Lease(args) => Ok(server::lease_command::run(&args).into()),
-        Action::InstallGuard(args) => server::install::install(&args),
-        Action::UninstallGuard { dry_run } => server::install::uninstall(dry_run),
-    };
-    outcome.unwrap_or_else(|error| {
+    run(action).unwrap_or_else(|error| {
         error.report(TOOL);
         ExitCode::FAILURE
     })
+}
+
+fn run(action: Action) -> Result<ExitCode> {
+    match action {
+        Action::Open(args) => laptop::open::run(Verb::Open, &args),
+        Action::Extend(args) => laptop::open::run(Verb::Extend, &args),
+        Action::Close(args) => laptop::close::run(&args),
+        Action::Status { config, json } => laptop::status::run(&Config::load(&config.path)?, json),
+        Action::Add(args) => laptop::add::run(&args),
+        Action::Serve { config, log } => {
+            laptop::serve::run(&Config::load(&config.path)?, &log.file)
+        }
+        Action::Reload { config } => laptop::reload::run(&Config::load(&config.path)?),
+        Action::SshConfig(args) => laptop::ssh_config::run(&args),
+        Action::Doctor(args) => Ok(laptop::doctor::run(&args)),
+        Action::InstallGuard(args) => server::install::install(&args),
+        Action::UninstallGuard { dry_run } => server::install::uninstall(dry_run),
+        Action::Guard(args) => Ok(server::guard::run(&args).into()),
+        Action::Lease(args) => Ok(server::lease_command::run(&args).into()),
+    }
 }

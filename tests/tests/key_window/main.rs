@@ -1,8 +1,13 @@
 //! key-window against real sshd, ssh-agent, sudo and dpkg.
 
 mod approval;
+mod doctor;
 mod grace;
 mod guard;
 mod input;
 mod install;
+mod laptop;
+mod serve;
 mod server;
+mod set_up;
+mod windows;

@@ -1,0 +1,118 @@
+//! `close`, which goes ahead whatever else fails.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use leash_cli::{Error, Result, Tone, paint, print, print_error};
+use leash_ssh::PublicKey;
+
+use super::agent::Agent;
+use super::key_file::public_key;
+use super::keys::{Config, DEFAULT_STATE_DIR};
+use super::ledger::{Ledger, Window};
+use super::status::UNGUARDED;
+use super::{Event, describe_end, in_parallel, who};
+use crate::TOOL;
+use crate::cli::CloseArgs;
+use crate::protocol::{Purpose, Request};
+
+pub fn run(args: &CloseArgs) -> Result<ExitCode> {
+    let config = Config::load(&args.config.path).inspect_err(|error| error.report(TOOL)).ok();
+    let state_dir =
+        config.as_ref().map_or(Path::new(DEFAULT_STATE_DIR), |config| &config.state_dir);
+    let (agent, ledger) = (Agent::in_folder(state_dir), Ledger::in_folder(state_dir));
+    let (chosen, others): (Vec<Window>, Vec<Window>) =
+        (ledger.windows(config.as_ref()).into_iter())
+            .partition(|window| args.name.as_ref().is_none_or(|name| *name == window.name));
+    if let (Some(name), []) = (&args.name, &chosen[..]) {
+        config.map(|config| config.key(name).map(drop)).transpose()?;
+        return Err(Error::new(format!("{name} has no window to close"))
+            .hint("to take away an always-on key, use kill-switch"));
+    }
+
+    let mut failed = config.is_none();
+    // A key that nothing accounts for may be the one to close, with its file gone.
+    if let Some(config) = &config
+        && (args.all || chosen.iter().any(|window| window.keys.is_empty()))
+    {
+        let always = config.keys.values().filter(|key| key.is_always_on());
+        let mut keep: Vec<PublicKey> = always.filter_map(|key| public_key(&key.file)).collect();
+        keep.extend(others.into_iter().flat_map(|window| window.keys));
+        failed |= agent
+            .unload(|key| !keep.contains(key))
+            .inspect_err(|error| error.report(TOOL))
+            .is_err();
+    }
+
+    let closer =
+        Closer { agent: &agent, ledger: &ledger, log: &args.log.file, skip_grace: args.now };
+    let reason = if args.now { "without grace" } else { "" };
+    let confirmed = in_parallel(&chosen, |window| {
+        let closed = closer.close(window, reason);
+        match &closed {
+            Ok(()) => announce(window),
+            Err(error) => error.report(TOOL),
+        }
+        closed.is_ok()
+    });
+    if chosen.is_empty() && !failed {
+        print("there are no window keys");
+    }
+    Ok(if failed || confirmed.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn announce(window: &Window) {
+    let name = &window.name;
+    print(format_args!("{name} is {}", paint(Tone::Good, "closed")));
+    if window.server.is_none() {
+        print(format_args!("note: {name} has {UNGUARDED}"));
+    }
+}
+
+pub(super) struct Closer<'a> {
+    pub agent: &'a Agent,
+    pub ledger: &'a Ledger,
+    pub log: &'a Path,
+    pub skip_grace: bool,
+}
+
+impl Closer<'_> {
+    /// Tries every step, whatever became of the one before.
+    pub fn close(&self, window: &Window, reason: &str) -> Result<()> {
+        let name = &window.name;
+        let unloaded = self.agent.unload(|key| window.keys.contains(key));
+        let released = self.release(window, unloaded.is_ok());
+
+        let purpose = Purpose { who: who(), reason: reason.to_owned() };
+        let recorded =
+            Event { name: "close", key: &name.to_string(), purpose: &purpose, seconds: 0 }
+                .record(self.log);
+        if let Err(error) = recorded {
+            print_error(error.render(TOOL, "warning"));
+        }
+        if let (Err(error), Err(_)) = (&unloaded, &released) {
+            error.report(TOOL);
+        }
+        released?;
+        unloaded.map_err(|error| error.within(format_args!("{name} may still be loaded")))?;
+        self.ledger.remove(name)
+    }
+
+    fn release(&self, window: &Window, unloaded: bool) -> Result<()> {
+        let Some(server) = &window.server else { return Ok(()) };
+        let cause = match server.send(&Request::Close { now: self.skip_grace, who: who() }) {
+            Ok(reply) if reply.seconds_left == 0 => return Ok(()),
+            Ok(_) => Error::new("the server keeps the lease"),
+            Err(failure) => failure.error,
+        };
+        let exposure = match window.note.as_ref().map(|note| note.seconds_left()) {
+            Some(Ok(0)) => "its lease should have run out, but that is unconfirmed".to_owned(),
+            Some(Ok(left)) => format!("open connections may work until {}", describe_end(left)),
+            _ => "if a lease is live, open connections may work until it runs out".to_owned(),
+        };
+        let key = if unloaded { "is unloaded" } else { "is not closed" };
+        Err(cause
+            .within(format_args!("{} {key}; {exposure}", window.name))
+            .hint("close it again, or use kill-switch"))
+    }
+}

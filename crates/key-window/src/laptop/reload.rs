@@ -1,0 +1,111 @@
+//! Brings the agent and the operator's folder into line with keys.toml.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use leash_cli::{Context, Error, Result, print};
+use leash_ssh::{Destination, PublicKey};
+
+use super::agent::{Agent, Loading};
+use super::key_file::{KeyFile, Reserved, public_path};
+use super::keys::Config;
+use super::ledger::Ledger;
+use crate::protocol::KeyName;
+use crate::{TOOL, files};
+
+pub fn run(config: &Config) -> Result<ExitCode> {
+    let problems = apply(config)?;
+    problems.iter().for_each(|problem| problem.report(TOOL));
+    if !problems.is_empty() {
+        return Ok(ExitCode::FAILURE);
+    }
+    print("the agent holds the always-on keys");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns the keys' problems: one bad key does not keep the others out.
+pub(super) fn apply(config: &Config) -> Result<Vec<Error>> {
+    let agent = Agent::in_folder(&config.state_dir);
+    agent.keys()?;
+    publish_known_hosts(config)?;
+
+    let (reserved, mut problems) = (Reserved::find(config), Vec::new());
+    // Loading a key again replaces its destinations, so one that serves several is loaded once.
+    let mut always = HashMap::<PublicKey, (&Path, KeyFile, Vec<&Destination>)>::new();
+    for (name, key) in &config.keys {
+        let read = KeyFile::read(&key.file).and_then(|file| {
+            reserved.check(name, &file.public)?;
+            publish_key(config, name, &file.public).map(|()| file)
+        });
+        match read {
+            Ok(file) if key.is_always_on() => {
+                let entry =
+                    always.entry(file.public.clone()).or_insert((&key.file, file, Vec::new()));
+                entry.2.push(&key.destination);
+            }
+            Ok(_) => {}
+            Err(problem) => problems.push(problem.within(name)),
+        }
+    }
+
+    let mut keep = open_window_keys(config);
+    for (public, (file, key, destinations)) in &always {
+        match agent.load(&Loading {
+            file,
+            key,
+            destinations,
+            known_hosts: &config.known_hosts,
+            seconds: None,
+        }) {
+            Ok(()) => keep.push(public.clone()),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    agent.unload(|key| !keep.contains(key))?;
+    Ok(problems)
+}
+
+fn open_window_keys(config: &Config) -> Vec<PublicKey> {
+    let windows = Ledger::in_folder(&config.state_dir).windows(Some(config)).into_iter();
+    windows
+        .filter(|window| config.keys.get(&window.name).is_some_and(|key| !key.is_always_on()))
+        .filter(|window| window.note.as_ref().is_some_and(|note| note.seconds_left() != Ok(0)))
+        .flat_map(|window| window.keys)
+        .collect()
+}
+
+/// `IdentitiesOnly` picks a key from the agent by this path's `.pub`. The path itself does not
+/// exist: given the `.pub`, ssh would take it for a broken private key whenever the window is closed.
+pub(super) fn identity_file(public_dir: &Path, name: &KeyName) -> PathBuf {
+    public_dir.join(format!("key-{name}"))
+}
+
+pub(super) fn published_known_hosts(public_dir: &Path) -> PathBuf {
+    public_dir.join("agent-known_hosts")
+}
+
+pub(super) fn publish_key(config: &Config, name: &KeyName, key: &PublicKey) -> Result<()> {
+    publish(
+        &public_path(&identity_file(config.public_dir(), name)),
+        format!("{key} {name}\n").as_bytes(),
+    )
+}
+
+pub(super) fn publish_known_hosts(config: &Config) -> Result<()> {
+    if config.keys.is_empty() {
+        return Ok(());
+    }
+    let pins = std::fs::read(&config.known_hosts)
+        .context(format_args!("cannot read {}", config.known_hosts.display()))
+        .hint("it must hold each server's host key; `key-window add` pins them")?;
+    publish(&published_known_hosts(config.public_dir()), &pins)
+}
+
+fn publish(path: &Path, content: &[u8]) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old == content) {
+        Ok(())
+    } else {
+        files::replace(path, content, 0o644)
+    }
+}

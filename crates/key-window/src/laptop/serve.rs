@@ -1,0 +1,186 @@
+//! `key-window serve`: a dedicated ssh-agent, behind a socket that can only sign.
+
+use std::fs::{self, File, Permissions};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt, chown};
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitCode, Stdio};
+use std::sync::Arc;
+use std::thread::sleep;
+use std::time::Duration;
+
+use leash_audit::Log;
+use leash_cli::{Context, Error, Result, print_error};
+use nix::sys::signal::{Signal, kill};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::sys::stat::{Mode, umask};
+use nix::unistd::{Group, Pid};
+use serde_json::json;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::agent::Agent;
+use super::keys::Config;
+use super::{filter, reload};
+use crate::{FLOOD_LIMITS, TOOL, files};
+
+const MAX_CLIENTS: usize = 128;
+/// ssh needs the agent only while it logs in.
+const MAX_IDLE: Duration = Duration::from_secs(120);
+
+pub fn run(config: &Config, log: &Path) -> Result<ExitCode> {
+    let group = config.group.as_deref().map(find_group).transpose()?;
+    files::trusted_folder(&config.state_dir, 0o700)
+        .hint("run this as root, or set state_dir in keys.toml")?;
+    files::trusted_folder(config.public_dir(), 0o755)?;
+    let _lock = claim(config)?;
+
+    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
+    let mut agent = AgentProcess::start(Agent::in_folder(&config.state_dir))?;
+    reload::apply(config)?.iter().for_each(|problem| problem.report(TOOL));
+
+    // The socket comes last, so that its being there means that the keys are.
+    let listener = listen(&config.socket, group)
+        .context(format_args!("cannot listen on {}", config.socket.display()))?;
+    let door = Arc::new(Door { agent: Agent::in_folder(&config.state_dir), log: log.to_owned() });
+    std::thread::spawn(move || door.admit(&listener));
+    tell_systemd_ready();
+    print_error(format_args!("{TOOL}: serving {}", config.socket.display()));
+
+    let last = signals.forever().find(|&signal| signal != SIGCHLD || !agent.is_running());
+    files::remove(&config.socket)?;
+    match last {
+        Some(SIGCHLD) => {
+            Err(Error::new("ssh-agent has ended").hint("start `key-window serve` again"))
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// A container's group may have no name on the host.
+pub(super) fn find_group(name: &str) -> Result<u32> {
+    let named = Group::from_name(name)?.map(|group| group.gid.as_raw());
+    named.or(name.parse().ok()).ok_or_else(|| {
+        Error::new(format!("the group {name} does not exist"))
+            .hint(format_args!("groupadd --system {name}"))
+    })
+}
+
+/// Makes this the only `serve`, and clears away a socket that an earlier one left.
+fn claim(config: &Config) -> Result<File> {
+    let lock = File::open(&config.state_dir).context(config.state_dir.display())?;
+    if lock.try_lock().is_err() || UnixStream::connect(&config.socket).is_ok() {
+        return Err(Error::new("the agent is already being served")
+            .hint("after a change to keys.toml, run `key-window reload`"));
+    }
+    if config.socket.symlink_metadata().is_ok_and(|found| !found.file_type().is_socket()) {
+        return Err(Error::new(format!("{} is not a socket", config.socket.display()))
+            .hint("remove it, or correct `socket` in keys.toml"));
+    }
+    files::remove(&config.socket).map(|()| lock)
+}
+
+/// Dropping it ends the agent, and with it every key.
+struct AgentProcess {
+    process: Child,
+    socket: PathBuf,
+}
+
+impl AgentProcess {
+    fn start(agent: Agent) -> Result<Self> {
+        // A `serve` that was killed leaves its agent behind, perhaps with a window key.
+        if let Some(orphan) = agent.connect()? {
+            let pid = getsockopt(&orphan, PeerCredentials)?.pid();
+            agent.unload(|_| true)?;
+            if pid > 1 {
+                kill(Pid::from_raw(pid), Signal::SIGKILL)?;
+            }
+        }
+        files::remove(&agent.socket)?;
+
+        let mut command = Command::new("ssh-agent");
+        command.args(["-D", "-a"]).arg(&agent.socket).stdin(Stdio::null()).stdout(Stdio::null());
+        let process =
+            command.spawn().context("cannot run ssh-agent").hint("install OpenSSH's client")?;
+        let mut started = Self { process, socket: agent.socket.clone() };
+        while agent.connect()?.is_none() {
+            if !started.is_running() {
+                return Err(Error::new("ssh-agent does not start").hint("its own message is above"));
+            }
+            sleep(Duration::from_millis(1));
+        }
+        Ok(started)
+    }
+
+    fn is_running(&mut self) -> bool {
+        matches!(self.process.try_wait(), Ok(None))
+    }
+}
+
+impl Drop for AgentProcess {
+    fn drop(&mut self) {
+        // These fail only if it has already gone.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        let _ = fs::remove_file(&self.socket);
+    }
+}
+
+fn listen(socket: &Path, group: Option<u32>) -> Result<UnixListener> {
+    umask(Mode::from_bits_truncate(0o177));
+    let listener = UnixListener::bind(socket)?;
+    umask(Mode::from_bits_truncate(0o022));
+    if group.is_some() {
+        chown(socket, None, group)?;
+        fs::set_permissions(socket, Permissions::from_mode(0o660))?;
+    }
+    Ok(listener)
+}
+
+/// For `Type=notify`, so that the container can be ordered after the socket.
+fn tell_systemd_ready() {
+    let Ok(path) = std::env::var("NOTIFY_SOCKET") else { return };
+    let address = match path.strip_prefix('@') {
+        Some(name) => SocketAddr::from_abstract_name(name),
+        None => SocketAddr::from_pathname(&path),
+    };
+    // systemd reports a start that it never hears of.
+    let _ = address.and_then(|address| UnixDatagram::unbound()?.send_to_addr(b"READY=1", &address));
+}
+
+struct Door {
+    agent: Agent,
+    log: PathBuf,
+}
+
+impl Door {
+    fn admit(self: Arc<Self>, listener: &UnixListener) {
+        for client in listener.incoming() {
+            // Each client's thread holds one reference.
+            match client {
+                Ok(client) if Arc::strong_count(&self) <= MAX_CLIENTS => {
+                    let door = Arc::clone(&self);
+                    // A client that cannot be served is hung up on.
+                    let _ = std::thread::Builder::new().spawn(move || door.serve(&client));
+                }
+                Ok(_) => {}
+                Err(_) => sleep(Duration::from_millis(100)),
+            }
+        }
+    }
+
+    fn serve(&self, client: &UnixStream) -> Result<()> {
+        client.set_read_timeout(Some(MAX_IDLE))?;
+        client.set_write_timeout(Some(MAX_IDLE))?;
+        let who = format!("uid {}", getsockopt(client, PeerCredentials)?.uid());
+        let agent = self.agent.connect()?.ok_or_else(Agent::not_running)?;
+        Ok(filter::relay(client, agent, |attempt| {
+            let fields =
+                json!({"who": who, "reason": format!("the operator's socket cannot {attempt}")});
+            // The refusal stands whether or not it can be recorded.
+            let _ = Log::open(&self.log, TOOL)
+                .and_then(|mut log| log.append_metered(FLOOD_LIMITS, "refuse", &fields));
+        })?)
+    }
+}

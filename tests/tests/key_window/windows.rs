@@ -1,0 +1,230 @@
+//! `open`, `extend`, `close` and `status`.
+
+use std::fs;
+use std::process::Command;
+
+use operator_leash_tests::{Run, Sshd, wait_until, write};
+
+use crate::laptop::Laptop;
+
+#[test]
+fn a_shared_connection_is_refused_after_an_early_close() {
+    let laptop = Laptop::start();
+    laptop.ssh(&["vps-rw", "true"]).exits(255);
+    let opened = laptop.command("open vps-rw 30 fix the $proxy").env("TZ", "JST-9").run();
+    opened.succeeds().prints("vps-rw is open until").prints("JST (");
+    laptop.ssh(&["vps-rw", "echo in"]).succeeds().prints("in");
+    laptop.run("status").succeeds().prints(": fix the $proxy");
+
+    laptop.run("close vps-rw").succeeds().prints("vps-rw is closed");
+    laptop.ssh(&["-O", "check", "vps-rw"]).succeeds();
+    laptop.ssh(&["vps-rw", "echo in"]).exits(126).complains("the window is closed");
+    laptop.ssh(&["-S", "none", "vps-rw", "true"]).exits(255);
+    assert_eq!(laptop.status("vps-rw")["state"], "closed");
+
+    let [open, close] = &laptop.records()[..] else { panic!("{:?}", laptop.records()) };
+    assert_eq!(
+        [&open["event"], &open["reason"], &close["event"]],
+        ["open", "fix the $proxy", "close"]
+    );
+    assert_eq!((&open["seconds"], &open["who"]), (&1800.into(), &laptop.sshd.user.clone().into()));
+}
+
+#[test]
+fn a_shared_connection_is_refused_after_expiry() {
+    let laptop = Laptop::start();
+    laptop.run("open vps-rw 30").succeeds();
+    laptop.ssh(&["vps-rw", "true"]).succeeds();
+    laptop.run("open vps-rw 2s").succeeds();
+    wait_until("the window ends", || laptop.status("vps-rw")["state"] == "closed");
+    laptop.ssh(&["vps-rw", "true"]).exits(126);
+    assert_eq!(laptop.loaded(), ["read"]);
+}
+
+#[test]
+fn a_key_does_not_sign_for_a_second_server() {
+    let (laptop, second) = (Laptop::start(), Sshd::start());
+    let public = |name: &str| fs::read_to_string(laptop.path(name)).unwrap();
+    write(second.path("authorized_keys"), public("write.pub") + &public("read.pub"));
+    laptop.edit("known_hosts", |pins| {
+        pins + &fs::read_to_string(second.path("known_hosts")).unwrap()
+    });
+    laptop.run("open vps-rw 30").succeeds();
+
+    let port = second.port.to_string();
+    for alias in ["vps-rw", "nas-ro"] {
+        laptop.ssh(&[alias, "true"]).succeeds();
+        laptop
+            .ssh(&["-S", "none", "-p", &port, alias, "true"])
+            .exits(255)
+            .complains("Permission denied");
+    }
+    let with_the_file = format!("-oIdentityFile={}", laptop.path("write").display());
+    laptop
+        .ssh(&["-S", "none", "-p", &port, &with_the_file, "-oIdentityAgent=none", "vps-rw", "true"])
+        .succeeds();
+}
+
+#[test]
+fn bad_requests_are_refused_and_recorded() {
+    let laptop = Laptop::start();
+    laptop.edit("keys.toml", |config| config + "max = '4h'\n");
+    let cases = [
+        ("open vps-rw 0", "not a positive duration"),
+        ("open vps-rw -5", "not a positive duration"),
+        ("open vps-rw 90 seconds", "one word"),
+        ("open router 121", "over the limit of 2h"),
+        ("open vps-rw 4h", "this server grants at most 3h"),
+        ("open nas-ro 5", "always on"),
+        ("open vsp 5", "the keys are: nas-ro, router, vps-rw"),
+        ("extend vps-rw 5", "is not open"),
+    ];
+    for (line, cause) in cases {
+        laptop.run(line).exits(1).complains(cause);
+    }
+    assert_eq!(laptop.records().iter().filter(|it| it["event"] == "refuse").count(), cases.len());
+    assert_eq!(laptop.loaded(), ["read"]);
+
+    fs::remove_file(laptop.path("laptop.jsonl")).unwrap();
+    fs::create_dir(laptop.path("laptop.jsonl")).unwrap();
+    laptop.run("open vps-rw 5").exits(1).complains("cannot write the audit log");
+    assert_eq!(laptop.status("vps-rw")["state"], "closed");
+}
+
+#[test]
+fn extend_adds_to_the_time_left_within_the_limit() {
+    let laptop = Laptop::start();
+    laptop.run("open vps-rw 60 upgrade").succeeds();
+    laptop.run("extend vps-rw 30").succeeds();
+    laptop.run("extend vps-rw 45").exits(1).complains("over the limit");
+    let status = laptop.status("vps-rw");
+    assert!((5300..=5400).contains(&status["seconds_left"].as_u64().unwrap()), "{status}");
+    assert_eq!(status["reason"], "upgrade");
+}
+
+#[test]
+fn a_failed_open_undoes_its_other_steps() {
+    let laptop = Laptop::start();
+    let drops_the_constraint = r#"for file; do :; done; exec $REAL -q "$file""#;
+    for (script, cause) in [("exit 1", "cannot load"), (drops_the_constraint, "does not restrict")]
+    {
+        let path = laptop.path_with("ssh-add", script);
+        laptop.command("open vps-rw 30").env("PATH", path).run().exits(1).complains(cause);
+        assert_eq!(laptop.status("vps-rw")["state"], "closed");
+    }
+    laptop.edit("authorized_keys", |_| String::new());
+    laptop.run("open vps-rw 30").exits(1).complains("does not accept the key");
+    assert_eq!(laptop.loaded(), ["read"]);
+}
+
+#[test]
+fn open_killed_at_any_step_leaves_no_access_that_status_hides() {
+    let laptop = Laptop::start();
+    laptop.run("open vps-rw 30").succeeds();
+    laptop.ssh(&["vps-rw", "true"]).succeeds();
+    let (before, after) = ("kill -9 $PPID", r#"$REAL "$@"; kill -9 $PPID"#);
+    for (program, script, lease, loaded) in [
+        ("ssh", before, false, false),
+        ("ssh", after, true, false),
+        ("ssh-add", before, true, false),
+        ("ssh-add", after, true, true),
+    ] {
+        laptop.run("close vps-rw").succeeds();
+        let path = laptop.path_with(program, script);
+        assert_eq!(laptop.command("open vps-rw 30").env("PATH", path).run().status, None);
+
+        let status = laptop.status("vps-rw");
+        assert_eq!(laptop.ssh(&["vps-rw", "true"]).status == Some(0), lease, "{program} {script}");
+        assert_eq!(status["state"], if lease { "open" } else { "closed" });
+        assert_eq!((&status["loaded"], laptop.loaded().len() == 2), (&loaded.into(), loaded));
+        assert_eq!(laptop.records().last().unwrap()["event"], "open");
+    }
+}
+
+#[test]
+fn a_close_during_an_open_wins() {
+    let laptop = Laptop::start();
+    let close = laptop.command("close router");
+    let close = shell_words::join(
+        [close.get_program()].into_iter().chain(close.get_args()).map(|it| it.to_str().unwrap()),
+    );
+    let path = laptop.path_with("ssh-add", &format!("{close}; exec $REAL \"$@\""));
+    laptop.command("open router 30").env("PATH", path).run().exits(1).complains("closed while");
+    assert_eq!(laptop.loaded(), ["read"]);
+}
+
+#[test]
+fn close_needs_neither_the_key_file_nor_its_entry_nor_the_log() {
+    let laptop = Laptop::start();
+    laptop.run("open vps-rw 30").succeeds();
+    laptop.run("open router 30").succeeds();
+    for name in
+        ["write", "write.pub", "router", "router.pub", "private/router.window", "laptop.jsonl"]
+    {
+        fs::remove_file(laptop.path(name)).unwrap();
+    }
+    fs::create_dir(laptop.path("laptop.jsonl")).unwrap();
+    laptop.edit("keys.toml", |config| config.split("[keys.vps-rw]").next().unwrap().into());
+
+    laptop.run("close router").succeeds().complains("warning");
+    assert_eq!(laptop.loaded(), ["read", "write"]);
+    assert_eq!(laptop.status("vps-rw")["lease"], "open");
+    laptop.run("close --all --now").succeeds();
+    assert_eq!(laptop.loaded(), ["read"]);
+    assert!(!laptop.path("leases/window").exists());
+}
+
+#[test]
+fn close_with_the_server_unreachable_unloads_the_key_and_fails() {
+    let laptop = Laptop::start();
+    laptop.run("open vps-rw 30").succeeds();
+    let sshd = fs::read_to_string(laptop.path("sshd.pid")).unwrap();
+    Command::new("kill").arg(sshd.trim()).run().succeeds();
+    wait_until("sshd has gone", || !laptop.path("sshd.pid").exists());
+
+    let closed = laptop.run("close vps-rw").exits(1).complains("cannot reach");
+    closed.complains("vps-rw is unloaded; open connections may work until");
+    assert_eq!(laptop.loaded(), ["read"]);
+    laptop.run("status").exits(1).prints("unknown");
+}
+
+#[test]
+fn a_key_without_a_guard_shares_no_connection_and_says_what_it_lacks() {
+    let laptop = Laptop::start();
+    laptop.run("open router 30").succeeds().prints("can outlive");
+    laptop.ssh(&["router", "true"]).succeeds();
+    laptop.run("close router").succeeds();
+    laptop.ssh(&["router", "true"]).exits(255);
+    laptop.run("status").succeeds().prints("can outlive");
+}
+
+#[test]
+fn keys_with_a_passphrase_or_in_pem_format_work() {
+    let laptop = Laptop::start();
+    let keygen = |arguments: &[&str], name| {
+        Command::new("ssh-keygen")
+            .args(arguments)
+            .arg("-f")
+            .arg(laptop.path(name))
+            .run_with("y\n")
+            .succeeds()
+    };
+    keygen(&["-p", "-a", "1", "-N", "sesame"], "write");
+    fs::remove_file(laptop.path("write.pub")).unwrap();
+    let open = laptop.command("open vps-rw 30");
+    let mut without_a_terminal = Command::new("setsid");
+    without_a_terminal
+        .env_remove("DISPLAY")
+        .arg("-w")
+        .arg(open.get_program())
+        .args(open.get_args());
+    without_a_terminal.run_with("wrong\n").exits(1).complains("passphrase");
+    assert_eq!(laptop.status("vps-rw")["state"], "closed");
+    without_a_terminal.run_with("sesame\n").succeeds();
+    laptop.ssh(&["vps-rw", "true"]).succeeds();
+
+    keygen(&["-t", "ecdsa", "-m", "PEM", "-N", ""], "router");
+    laptop.edit("authorized_keys", |_| fs::read_to_string(laptop.path("router.pub")).unwrap());
+    laptop.run("open router 30").succeeds();
+    laptop.ssh(&["router", "true"]).succeeds();
+}
