@@ -1,1 +1,57 @@
-fn main() {}
+use std::path::Path;
+use std::process::ExitCode;
+
+use leash_cli::{Error, Result, escape, print};
+use log_shipper::cli::{Cli, Command, ReadArgs};
+use log_shipper::host::store::Store;
+use log_shipper::host::{create, install, receive, state, watch};
+use log_shipper::read::{show, summary, verify};
+use log_shipper::ship::config::{Config, DEFAULT_CONFIG};
+use log_shipper::{TOOL, append, rotate, ship, status};
+
+fn main() -> ExitCode {
+    run(leash_cli::parse_args(2)).unwrap_or_else(|error| report(&[error]))
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    let config = cli.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG));
+    let passed = |passed| if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    match cli.command {
+        Command::Ship => return Ok(report(&ship::ship(&Config::load(config)?)?)),
+        Command::Receive { sender, store } => return Ok(receive::receive(&sender, &store)),
+        Command::Watch { store, state_dir } => {
+            return Ok(report(&watch::watch(&Store::open(&store)?, &state_dir)?));
+        }
+        Command::Status { store, json } => {
+            return status::status(cli.config.as_deref(), &store, json).map(passed);
+        }
+        Command::Verify { files, against, json } => {
+            return verify::verify(&files, against.as_deref(), json).map(passed);
+        }
+        Command::Init(args) => ship::init::init(config, &args)?,
+        Command::Show(ReadArgs { files, filter, json }) => show::show(&files, &filter, json)?,
+        Command::Summary(ReadArgs { files, filter, json }) => {
+            summary::summary(&files, &filter, json)?;
+        }
+        Command::Append { log, tool } => {
+            append::append(&log, tool.to_string().leak(), std::io::stdin())?;
+        }
+        Command::Rotate { log, over } => {
+            if let Some(kept) = rotate::rotate(&log, over.map_or(0, |size| size.0))? {
+                print(format_args!("the old file is {}", escape(&*kept.to_string_lossy())));
+            }
+        }
+        Command::InstallReceiver(args) => install::install(&args)?,
+        Command::UninstallReceiver { name, dry_run } => install::uninstall(&name, dry_run)?,
+        Command::Acknowledge { sender, reason, store } => {
+            state::acknowledge(&Store::open(&store)?, &sender, reason)?;
+        }
+        Command::CreateStored => create::create_stored()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn report(problems: &[Error]) -> ExitCode {
+    problems.iter().for_each(|problem| problem.report(TOOL));
+    if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,62 @@
+//! receive.toml(5), the log host's settings. The file is optional.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use leash_cli::{Error, Result};
+use leash_config::{Size, Span};
+use serde::Deserialize;
+
+use crate::name::Name;
+
+pub const DEFAULT_CONFIG: &str = "/etc/operator/receive.toml";
+const DEFAULT_QUOTA: u64 = 4 << 30;
+const DEFAULT_QUIET_AFTER: Span = Span::seconds(600);
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// A program and its arguments. It gets one notice a line on stdin.
+    #[serde(default)]
+    pub notify: Vec<String>,
+    quota: Option<Size>,
+    quiet_after: Option<Span>,
+    #[serde(default)]
+    senders: BTreeMap<Name, Sender>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sender {
+    quota: Option<Size>,
+    quiet_after: Option<Span>,
+}
+
+impl Config {
+    pub fn load(given: Option<&Path>) -> Result<Self> {
+        let path = given.unwrap_or(Path::new(DEFAULT_CONFIG));
+        let config: Self = match path.try_exists() {
+            Ok(false) if given.is_none() => Self::default(),
+            _ => leash_config::load(path)?,
+        };
+        if config.notify.first().is_some_and(|program| !program.starts_with('/')) {
+            return Err(Error::new("`notify` does not begin with an absolute path")
+                .within(path.display())
+                .hint(r#"write it as notify = ["/usr/bin/ask-owner", "tell"]"#));
+        }
+        Ok(config)
+    }
+
+    /// Unless one is set, no sender gets more than a quarter of a small disk.
+    pub fn quota(&self, sender: &Name, disk_bytes: u64) -> u64 {
+        let set = self.senders.get(sender).and_then(|sender| sender.quota).or(self.quota);
+        // Some filesystems give their size as 0.
+        let share = if disk_bytes == 0 { u64::MAX } else { disk_bytes / 4 };
+        set.map_or(DEFAULT_QUOTA.min(share), |size| size.0)
+    }
+
+    pub fn quiet_after(&self, sender: &Name) -> Span {
+        let own = self.senders.get(sender).and_then(|sender| sender.quiet_after);
+        own.or(self.quiet_after).unwrap_or(DEFAULT_QUIET_AFTER)
+    }
+}

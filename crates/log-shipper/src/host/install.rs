@@ -1,0 +1,161 @@
+//! `install-receiver` and `uninstall-receiver`.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use leash_cli::{Context, Error, Result, print, print_error};
+use leash_host::{Setup, authorized_keys_of, own_binary, set_append_only};
+use leash_ssh::PublicKey;
+use leash_ssh::authorized_keys::{Entry, lines, restricted_line};
+use nix::unistd::{Group, User};
+
+use super::create::{self, is_flagged};
+use super::journal::{Event, Fields, Journal};
+use super::store::{CONTACT, DEFAULT_STORE, Folder, JOURNAL};
+use crate::cli::InstallArgs;
+use crate::name::Name;
+
+pub const ACCOUNT: &str = "operator-log";
+/// Its members may read what was received.
+const READERS: &str = "operator-log-read";
+
+pub fn install(args: &InstallArgs) -> Result<()> {
+    let mut setup = Setup::new(args.dry_run)?;
+    let binary = own_binary()?;
+    let (key, comment) = PublicKey::read(&args.key)?;
+    let command = [binary.as_str(), "receive", "--sender", args.name.as_str()];
+    let line = restricted_line(&key, &comment, args.from.as_deref(), &command)?;
+    let keys = read_keys()?;
+    refuse_shared_key(&keys, &key, &args.name)?;
+
+    let folder = Folder::new(Path::new(DEFAULT_STORE), &args.name);
+    let mut folders: Vec<&Path> = folder.path.ancestors().take(3).collect();
+    while let Some(path) = folders.pop() {
+        guard_folder(&mut setup, path, args.without_append_only)?;
+    }
+    setup.account(ACCOUNT)?;
+    setup.group(READERS)?;
+    let rule = format!("{ACCOUNT} ALL=(root) NOPASSWD: {binary} {}\n", create::SUBCOMMAND);
+    setup.sudoers(ACCOUNT, &rule)?;
+    enrol(&mut setup, &folder)?;
+    // A sender has one key: a new one shuts out the old.
+    drop_lines(&mut setup, &keys, |entry| is_for(entry, &args.name) && entry.key != key)?;
+    setup.authorize(ACCOUNT, &key, &line)?;
+    if !args.dry_run {
+        warn_of_sshd(args.from.as_deref())?;
+    }
+    setup.finish();
+    Ok(())
+}
+
+/// The account stays, so that no later one inherits its id and with it the logs.
+pub fn uninstall(sender: &Name, dry_run: bool) -> Result<()> {
+    let mut setup = Setup::new(dry_run)?;
+    let keys = read_keys()?;
+    let folder = Folder::new(Path::new(DEFAULT_STORE), sender);
+    drop_lines(&mut setup, &keys, |entry| is_for(entry, sender))?;
+    if !folder.path.exists() {
+        return Err(Error::new(format!("there is no sender named {sender}"))
+            .hint("`log-shipper status` lists them"));
+    }
+    let mut journal = Journal::read(&folder)?;
+    if !journal.retired {
+        setup.change(format_args!("stop expecting {sender}"), || {
+            journal.record(Event::Retire, Fields::default())
+        })?;
+    }
+    if lines(&keys).filter_map(Entry::parse).all(|entry| is_for(&entry, sender)) {
+        setup.remove(&Path::new("/etc/sudoers.d").join(ACCOUNT))?;
+    }
+    setup.finish();
+    print(format_args!("its logs stay in {}", folder.path.display()));
+    Ok(())
+}
+
+/// An append-only folder cannot be renamed, and nor can anything in it.
+fn guard_folder(setup: &mut Setup, path: &Path, optional: bool) -> Result<()> {
+    if File::open(path).is_ok_and(|folder| is_flagged(&folder)) {
+        return leash_config::check_owned_by_root(path);
+    }
+    setup.folder(path, 0o755, "root", "root")?;
+    let flagged = setup.change(format_args!("make {} append-only", path.display()), || {
+        Ok(set_append_only(File::open(path)?, true)?)
+    });
+    match flagged {
+        Err(error) if optional => print_error(error.render(crate::TOOL, "warning")),
+        flagged => flagged.hint(
+            "put it on a filesystem that has `chattr +a`, such as ext4, XFS or btrfs, or accept \
+             the weaker guard with --without-append-only",
+        )?,
+    }
+    Ok(())
+}
+
+fn enrol(setup: &mut Setup, folder: &Folder) -> Result<()> {
+    let flagged = |path: &Path| File::open(path).is_ok_and(|file| is_flagged(&file));
+    for name in [CONTACT, JOURNAL] {
+        let path = folder.path.join(name);
+        if !path.exists() || flagged(&folder.path) && !flagged(&path) {
+            setup.change(format_args!("create {}", path.display()), || {
+                let ids = User::from_name(ACCOUNT)?.zip(Group::from_name(READERS)?);
+                let (owner, group) = ids.ok_or_else(|| Error::new("the account is gone"))?;
+                create::create(&folder.path, name, (owner.uid.as_raw(), group.gid.as_raw()))
+            })?;
+        }
+    }
+    let new = folder.path.join(JOURNAL).metadata().map_or(true, |journal| journal.len() == 0);
+    let mut journal = Journal::read(folder)?;
+    if new || journal.retired {
+        setup.change(format_args!("expect {} from now on", folder.sender), || {
+            folder.make_contact()?;
+            journal.record(Event::Enrol, Fields::default())
+        })?;
+    }
+    Ok(())
+}
+
+fn read_keys() -> Result<Vec<u8>> {
+    let path = authorized_keys_of(ACCOUNT);
+    match std::fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.context(format_args!("cannot read {}", path.display())),
+    }
+}
+
+fn sender_of(entry: &Entry) -> Option<Name> {
+    entry.option("command")?.split_once(" receive --sender ")?.1.parse().ok()
+}
+
+fn is_for(entry: &Entry, sender: &Name) -> bool {
+    sender_of(entry).as_ref() == Some(sender)
+}
+
+fn refuse_shared_key(keys: &[u8], key: &PublicKey, sender: &Name) -> Result<()> {
+    let entries = lines(keys).filter_map(Entry::parse).filter(|entry| entry.key == *key);
+    match entries.filter_map(|entry| sender_of(&entry)).find(|other| other != sender) {
+        None => Ok(()),
+        Some(other) => Err(Error::new(format!("that is the key of the sender {other}"))
+            .hint("give each sender a key of its own; `log-shipper init` makes one")),
+    }
+}
+
+fn drop_lines(setup: &mut Setup, keys: &[u8], unwanted: impl Fn(&Entry) -> bool) -> Result<()> {
+    let kept = lines(keys).filter(|line| !Entry::parse(line).is_some_and(|entry| unwanted(&entry)));
+    let kept = kept.collect::<Vec<_>>().concat();
+    if kept == keys {
+        Ok(())
+    } else {
+        setup.file(&authorized_keys_of(ACCOUNT), &kept, 0o644, "root")
+    }
+}
+
+fn warn_of_sshd(from: Option<&str>) -> Result<()> {
+    let Some(user) = User::from_name(ACCOUNT)? else { return Ok(()) };
+    let address = from.filter(|from| from.parse::<std::net::IpAddr>().is_ok());
+    let problems = leash_host::sshd::problems(&user, address.unwrap_or("192.0.2.1"));
+    for problem in problems.unwrap_or_else(|unknown| vec![unknown]) {
+        print_error(problem.render(crate::TOOL, "warning"));
+    }
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! Ships logs to a log host that can only be appended to, and reads them.
+//!
+//! `ship` and `host` are the two ends of `protocol`. The receiver keeps all the
+//! state: a sender asks where it stands, and finds that place among its files.
+
+pub mod append;
+pub mod chain;
+pub mod cli;
+mod generations;
+pub mod host;
+mod lines;
+pub mod name;
+mod progress;
+pub mod protocol;
+pub mod read;
+pub mod rotate;
+pub mod ship;
+pub mod status;
+
+pub const TOOL: &str = "log-shipper";

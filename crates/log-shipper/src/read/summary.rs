@@ -1,0 +1,99 @@
+//! `summary`: what happened in a period, in numbers.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use leash_audit::BREAKER_EVENT;
+use leash_cli::{Result, print, print_json};
+use serde::Serialize;
+
+use super::chains;
+use super::record::{Record, Selection};
+use crate::cli::Filter;
+
+#[derive(Default, Serialize)]
+struct Summary {
+    first: Option<Timestamp>,
+    last: Option<Timestamp>,
+    records: u64,
+    commands: u64,
+    refusals: u64,
+    windows: u64,
+    approvals: u64,
+    denials: u64,
+    unanswered: u64,
+    gate_blocks: u64,
+    breakers: u64,
+    breaks: u64,
+    /// A window shows on the laptop and on its server. Either log, or both, may be at hand.
+    #[serde(skip)]
+    opened: [u64; 2],
+}
+
+impl Summary {
+    fn count(&mut self, record: &Record, time: Option<Timestamp>) {
+        self.records += 1;
+        self.first = self.first.into_iter().chain(time).min();
+        self.last = self.last.max(time);
+        let is = |name, value: &str| record.text(name).is_some_and(|text| text == value);
+        let counter = match record.text("event").as_deref().unwrap_or_default() {
+            "command" if is("verdict", "refuse") => &mut self.refusals,
+            // ro-menu records a command again in its step as root.
+            "command" if is("verdict", "allow") && record.raw("root") != Some("true") => {
+                &mut self.commands
+            }
+            "open" if is("tool", "key-window") => &mut self.opened[0],
+            "lease-open" => &mut self.opened[1],
+            "answer" if is("answer", "approved") => &mut self.approvals,
+            "answer" if is("answer", "denied") => &mut self.denials,
+            "answer" => &mut self.unanswered,
+            "decision" if is("verdict", "block") => &mut self.gate_blocks,
+            BREAKER_EVENT => &mut self.breakers,
+            "break" | "gap" if is("tool", crate::TOOL) => &mut self.breaks,
+            _ => return,
+        };
+        *counter += 1;
+        self.windows = self.opened[0].max(self.opened[1]);
+    }
+
+    fn print(&self) {
+        let period = self.first.zip(self.last);
+        let period = period.map(|(first, last)| format!(", from {first:.0} to {last:.0}"));
+        let width = self.records.to_string().len();
+        print(format_args!("{} records{}", self.records, period.unwrap_or_default()));
+        for (count, what) in [
+            (self.commands, "commands run"),
+            (self.refusals, "commands refused"),
+            (self.windows, "windows opened"),
+            (self.approvals, "requests approved"),
+            (self.denials, "requests denied"),
+            (self.unanswered, "requests without an answer"),
+            (self.gate_blocks, "calls blocked by the gate"),
+            (self.breakers, "breakers tripped"),
+            (self.breaks, "breaks and gaps noted by the log host"),
+        ] {
+            print(format_args!("{count:width$} {what}"));
+        }
+    }
+}
+
+pub fn summary(paths: &[PathBuf], filter: &Filter, as_json: bool) -> Result<()> {
+    let logs = chains::gather(paths)?;
+    let progress = crate::progress::bytes(Some(chains::total_bytes(&logs)));
+    let mut summary = Summary::default();
+    for log in &logs {
+        let (mut records, before) = (Selection::new(log, filter), progress.position());
+        while records.next_with(|record, _, time| summary.count(record, time))?.is_some() {
+            if summary.records.is_multiple_of(4096) {
+                progress.set_position(before + records.bytes);
+            }
+        }
+    }
+    progress.finish_and_clear();
+    if as_json {
+        print_json(&summary)
+    } else {
+        summary.print()
+    }
+    Ok(())
+}

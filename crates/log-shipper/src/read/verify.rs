@@ -1,0 +1,177 @@
+//! `verify`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use indicatif::ProgressBar;
+use leash_audit::{Header, digest};
+use leash_cli::{Context, Error, Result, Tone, escape, paint, print, print_json};
+use serde::Serialize;
+
+use super::chains::{self, Chain, ChainLines};
+use crate::chain::{Checker, Finding, Kind};
+
+struct Reporter {
+    as_json: bool,
+    breaks: u64,
+    progress: ProgressBar,
+}
+
+#[derive(Serialize)]
+struct Located<'a> {
+    file: &'a str,
+    #[serde(flatten)]
+    finding: Finding,
+    #[serde(rename = "break")]
+    is_break: bool,
+}
+
+impl Reporter {
+    fn report(&mut self, path: &Path, findings: impl IntoIterator<Item = Finding>) {
+        let file = path.to_string_lossy();
+        for finding in findings {
+            let is_break = finding.kind.is_break();
+            self.breaks += u64::from(is_break);
+            self.progress.suspend(|| {
+                if self.as_json {
+                    return print_json(&Located { file: &file, finding, is_break });
+                }
+                let label =
+                    if is_break { paint(Tone::Bad, "break") } else { paint(Tone::Warning, "note") };
+                print(format_args!(
+                    "{}:{}: {label}: {}",
+                    escape(&*file),
+                    finding.line,
+                    finding.kind
+                ));
+            });
+        }
+    }
+}
+
+/// Whether every log is intact.
+pub fn verify(paths: &[PathBuf], copy: Option<&Path>, as_json: bool) -> Result<bool> {
+    let logs = join_continuations(chains::gather(paths)?);
+    if logs.is_empty() {
+        return Err(Error::new("there is no audit log there").hint("name the log's file"));
+    }
+    let progress = crate::progress::bytes(Some(chains::total_bytes(&logs)));
+    let mut reporter = Reporter { as_json, breaks: 0, progress };
+    let mut records = 0;
+    for log in &logs {
+        records += check(log, &mut reporter)?;
+    }
+    if let Some(copy) = copy {
+        let ([log], [copy]) = (&logs[..], &chains::gather(&[copy.into()])?[..]) else {
+            return Err(Error::new("--against compares one log with one copy")
+                .hint("name one log, and the file that the log host has of it"));
+        };
+        compare(log, copy, &mut reporter)?;
+    }
+    reporter.progress.finish_and_clear();
+    conclude(records, reporter.breaks, copy.is_some(), as_json);
+    Ok(reporter.breaks == 0)
+}
+
+/// Files under unrelated names are one log too, where one begins in mid-chain beside the last.
+fn join_continuations(chains: Vec<Chain>) -> Vec<Chain> {
+    let mut logs: Vec<Chain> = Vec::new();
+    for mut chain in chains {
+        let first = |chain: &Chain| chain.parts.first().and_then(|part| part.first_seq);
+        match logs.last_mut() {
+            Some(log)
+                if log.origin.parent() == chain.origin.parent()
+                    && first(log).is_some_and(|earlier| Some(earlier) < first(&chain))
+                    && !stands_alone(&chain) =>
+            {
+                log.parts.append(&mut chain.parts);
+            }
+            _ => logs.push(chain),
+        }
+    }
+    logs
+}
+
+/// A file that opens with its own `rotate` record can stand alone; any other needs what came before.
+fn stands_alone(log: &Chain) -> bool {
+    let mut lines = ChainLines::new(log);
+    let first = lines.next_line().ok().flatten().and_then(Header::parse);
+    first.is_some_and(|first| first.event == leash_audit::ROTATE_EVENT)
+}
+
+fn check(log: &Chain, reporter: &mut Reporter) -> Result<u64> {
+    let mut checker = Checker::default();
+    let mut block = Vec::with_capacity(1 << 20);
+    for part in &log.parts {
+        let mut input = part.open()?;
+        while (&mut input).take(1 << 20).read_to_end(&mut block).context(part.path.display())? > 0 {
+            reporter.report(&part.path, checker.feed(&block));
+            reporter.progress.inc(block.len() as u64);
+            block.clear();
+        }
+        reporter.report(&part.path, checker.end_file());
+    }
+    Ok(checker.records())
+}
+
+/// The `seq` and the hash of the next record that is numbered above `after`.
+fn next_record(lines: &mut ChainLines, after: u64) -> Result<Option<(u64, String)>> {
+    while let Some(line) = lines.next_line()? {
+        if let Some(header) = Header::parse(line).filter(|header| header.seq > after) {
+            return Ok(Some((header.seq, digest(line))));
+        }
+    }
+    Ok(None)
+}
+
+/// Where the copy has a record twice, the one that arrived first counts.
+fn compare(log: &Chain, copy: &Chain, reporter: &mut Reporter) -> Result<()> {
+    let (mut ours, mut theirs) = (ChainLines::new(log), ChainLines::new(copy));
+    let Some(mut copied) = next_record(&mut theirs, 0)? else {
+        return Err(Error::new(format!("{} holds no records", copy.origin.display()))
+            .hint("give --against the log host's copy of this log"));
+    };
+    let (mut last, mut place, mut agreeing) = (0, (log.origin.as_path(), 0), true);
+    while let Some((seq, hash)) = next_record(&mut ours, last)? {
+        (last, place) = (seq, ours.place().unwrap_or(place));
+        if copied.0 < seq {
+            let Some(next) = next_record(&mut theirs, seq - 1)? else { return Ok(()) };
+            copied = next;
+        }
+        if copied.0 == seq {
+            // After a difference every hash differs, and only the first says anything.
+            if std::mem::replace(&mut agreeing, copied.1 == hash) && !agreeing {
+                reporter.report(place.0, [Finding { line: place.1, kind: Kind::Differs { seq } }]);
+            }
+        }
+    }
+    while let Some(next) = next_record(&mut theirs, copied.0)? {
+        copied = next;
+    }
+    if copied.0 > last {
+        let kind = Kind::Shortened { after: last, seq: copied.0 };
+        reporter.report(place.0, [Finding { line: place.1, kind }]);
+    }
+    Ok(())
+}
+
+fn conclude(records: u64, breaks: u64, compared: bool, as_json: bool) {
+    if as_json {
+        return print_json(&serde_json::json!({
+            "intact": breaks == 0, "records": records, "breaks": breaks, "compared": compared,
+        }));
+    }
+    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let records = counted(records, "record");
+    match breaks {
+        0 => print(format_args!("{}: {records}", paint(Tone::Good, "intact"))),
+        _ => print(format_args!(
+            "{}: {} in {records}",
+            paint(Tone::Bad, "broken"),
+            counted(breaks, "break")
+        )),
+    }
+    if !compared {
+        print("A missing tail shows only against the log host's copy: add --against COPY.");
+    }
+}

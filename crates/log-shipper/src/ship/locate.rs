@@ -1,0 +1,137 @@
+//! Finds the receiver's position among a source's files, whatever rotation has done to them.
+//!
+//! Content decides. Inodes and times only choose among files that begin alike.
+
+use std::io::{self, BufReader, ErrorKind, Read};
+use std::path::PathBuf;
+
+use super::config::Source;
+use super::reader::{Reader, moved};
+use crate::generations::{self, Generation, is_gzip};
+use crate::lines::{Opening, opening};
+use crate::protocol::{Cause, FileMark, Position, Probe};
+
+/// A source's files at one moment, oldest first.
+pub struct Listing<'a> {
+    source: &'a Source,
+    pub files: Vec<Generation>,
+}
+
+impl<'a> Listing<'a> {
+    pub fn of(source: &'a Source) -> io::Result<Self> {
+        let mut files = match generations::list(&real_path(source)?, source.rotated.as_deref()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            listed => listed?,
+        };
+        if let [.., newest, live] = &files[..]
+            && is_copy(newest, live)?
+        {
+            files.remove(files.len() - 2);
+        }
+        Ok(Self { source, files })
+    }
+
+    /// Fails if there has been a rotation since the listing was made.
+    pub fn confirm(&self) -> io::Result<()> {
+        let ids = |listing: &Listing| listing.files.iter().map(|file| file.id).collect::<Vec<_>>();
+        if ids(&Listing::of(self.source)?) == ids(self) { Ok(()) } else { Err(moved()) }
+    }
+
+    pub fn live(&self) -> Option<&Generation> {
+        self.files.last().filter(|file| file.live)
+    }
+
+    /// The file that holds what the receiver has, and a reader that has just passed that.
+    pub fn find(&self, mark: &FileMark, at: &Position) -> io::Result<Option<(usize, Reader)>> {
+        // With nothing shipped from it, any file would match.
+        let blank = mark.head.length == 0 && at.length == 0;
+        let in_place = self.live().is_some_and(|live| live.id == mark.id);
+        let rank = |index: usize| {
+            let file = &self.files[index];
+            let written_since =
+                file.modified > mark.modified || file.modified == mark.modified && !in_place;
+            match (file.live, file.id == mark.id) {
+                (false, true) => Some((0, index)),
+                (false, false) if written_since => Some((1, index)),
+                (true, _) => Some((2, index)),
+                (false, false) => (!blank).then_some((3 + self.files.len() - index, index)),
+            }
+        };
+        let mut ranked: Vec<_> = (0..self.files.len()).filter_map(rank).collect();
+        ranked.sort_unstable();
+        for (_, index) in ranked {
+            if begins_with(&self.files[index], &mark.head)?
+                && let Some(reader) = read_past(&self.files[index], &at.probes)?
+            {
+                return Ok(Some((index, reader)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where to go on when `find` found nothing, and what to tell the receiver.
+    pub fn recover(&self, mark: &FileMark, at: &Position) -> io::Result<(usize, Cause)> {
+        for (index, file) in self.files.iter().enumerate() {
+            // A chain proves that nothing was lost with the old file.
+            if at.prev.is_some() && opening_of(file)?.map(|first| first.prev) == at.prev {
+                return Ok((index, Cause::Rotated));
+            }
+        }
+        let unsent = self.files.iter().position(|file| file.live || file.modified > mark.modified);
+        let Some(index) = unsent else {
+            return Err(io::Error::other("it is gone, and so is the file that was being shipped"));
+        };
+        let file = &self.files[index];
+        let rewritten = file.id == mark.id
+            || mark.head.length > 0 && begins_with(file, &mark.head)?
+            || opening_of(file)?.is_some_and(|first| first.seq == 1);
+        Ok((index, if rewritten { Cause::Rewritten } else { Cause::Missing }))
+    }
+}
+
+/// A link at the source's path is followed only if no other account can have made it.
+fn real_path(source: &Source) -> io::Result<PathBuf> {
+    use std::os::unix::fs::MetadataExt;
+    match source.path.symlink_metadata() {
+        Ok(link) if link.is_symlink() => {
+            if link.uid() != 0 && link.uid() != nix::unistd::geteuid().as_raw() {
+                return Err(io::Error::other("it is a link that another account made"));
+            }
+            source.path.canonicalize().or_else(|_| Ok(source.path.clone()))
+        }
+        _ => Ok(source.path.clone()),
+    }
+}
+
+/// Whether `rotated` is a copy of `live` that no truncation has followed yet.
+fn is_copy(rotated: &Generation, live: &Generation) -> io::Result<bool> {
+    let older = rotated.id.born.zip(live.id.born).is_some_and(|(copy, live)| copy <= live);
+    if !live.live || older || is_gzip(&rotated.path) {
+        return Ok(false);
+    }
+    let (mut copy, mut original) = (Reader::open(rotated)?, Reader::open(live)?);
+    loop {
+        let block = Probe::of(copy.offset, (&mut copy).take(1 << 16))?;
+        if block.length == 0 || !original.holds(&block)? {
+            return Ok(block.length == 0);
+        }
+    }
+}
+
+fn begins_with(file: &Generation, head: &Probe) -> io::Result<bool> {
+    Reader::open(file)?.holds(head)
+}
+
+pub fn read_past(file: &Generation, probes: &[Probe]) -> io::Result<Option<Reader>> {
+    let mut reader = Reader::open(file)?;
+    for probe in probes {
+        if !reader.holds(probe)? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(reader))
+}
+
+fn opening_of(file: &Generation) -> io::Result<Option<Opening>> {
+    opening(BufReader::new(Reader::open(file)?))
+}

@@ -1,0 +1,64 @@
+//! The sender: `ship`, and the sender's half of `status`.
+
+pub mod config;
+pub mod init;
+mod link;
+mod locate;
+mod reader;
+mod ssh;
+mod transfer;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use leash_cli::{Error, Result};
+
+use crate::name::Name;
+use crate::protocol::Standing;
+use config::Config;
+use link::Link;
+use transfer::{Stop, Transfer};
+
+/// What one connection came to.
+pub struct Report {
+    /// For each source, the bytes that the log host lacked.
+    pub sources: BTreeMap<Name, Result<u64>>,
+    pub standing: Standing,
+}
+
+/// Ships every source, and returns what went wrong.
+pub fn ship(config: &Config) -> Result<Vec<Error>> {
+    let report = ssh::connected(config, false, |link| send_all(config, link, false))?;
+    let failed = report.sources.into_values().filter_map(Result::err);
+    Ok(failed.chain(report.standing.check().err()).collect())
+}
+
+/// What `ship` would send.
+pub fn lag(config: &Config) -> Result<Report> {
+    ssh::connected(config, true, |link| send_all(config, link, true))
+}
+
+/// Sources take turns, so that one's backlog cannot use up the deadline of all.
+fn send_all(config: &Config, mut link: Link, peek: bool) -> Result<Report> {
+    let turn = config.deadline.0 / (2 * config.sources.len() as u32);
+    let mut waiting = VecDeque::from_iter(&config.sources);
+    let mut sources = BTreeMap::new();
+    while let Some(source) = waiting.pop_front() {
+        let until = (!peek && !waiting.is_empty()).then(|| Instant::now() + turn);
+        let before = link.progress.position();
+        let outcome = match Transfer::run(&mut link, source, until) {
+            Ok(()) => Ok(link.progress.position() - before),
+            Err(Stop::Source(error)) => {
+                Err(error.within(format_args!("{} ({})", source.name, source.path.display())))
+            }
+            Err(Stop::Connection(error)) => return Err(error),
+            Err(Stop::Again) => {
+                std::thread::sleep(Duration::from_millis(10));
+                waiting.push_back(source);
+                continue;
+            }
+        };
+        sources.insert(source.name.clone(), outcome);
+    }
+    Ok(Report { sources, standing: link.close()? })
+}

@@ -1,0 +1,12 @@
+//! log-shipper against real OpenSSH.
+
+mod bed;
+mod breaks;
+mod deploy;
+mod faults;
+mod install;
+mod notices;
+mod reading;
+mod rotation;
+mod shipping;
+mod writing;

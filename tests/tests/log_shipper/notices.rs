@@ -1,0 +1,125 @@
+use std::fs;
+
+use operator_leash_tests::{Outcome, Run, write};
+
+use crate::bed::Bed;
+
+const TO_FILE: &str = "notify = ['/bin/sh', '-c', 'cat >>told']";
+
+fn watch(bed: &Bed) -> Outcome {
+    bed.on_host("watch --state-dir state")
+}
+
+/// What the owner was told since the last call.
+fn told(bed: &Bed) -> String {
+    let text = fs::read_to_string(bed.path("told")).unwrap_or_default();
+    write(bed.path("told"), "");
+    text
+}
+
+fn window_event(bed: &Bed, objects: &str) {
+    bed.tool("append --log audit --tool key-window").run_with(objects).succeeds();
+}
+
+#[test]
+fn the_owner_hears_once_of_windows_breakers_and_breaks() {
+    let bed = Bed::new(&["audit"]);
+    write(bed.path("receive.toml"), TO_FILE);
+    window_event(
+        &bed,
+        r#"{"event":"open","key":"vps-rw","who":"alice","reason":"a\nb\u001b","seconds":600}"#,
+    );
+    window_event(
+        &bed,
+        r#"{"event":"command"} {"event":"breaker","limit":"rate"} {"event":"lease-close"}"#,
+    );
+    bed.ships_silently();
+    watch(&bed).succeeds();
+    let notices = told(&bed);
+    let [opened, breaker, closed] = notices.lines().collect::<Vec<_>>()[..] else {
+        panic!("{notices}")
+    };
+    assert!(opened.starts_with("web: window opened at 2"), "{opened}");
+    assert!(
+        opened.ends_with(r#"key "vps-rw", seconds 600, who "alice", reason "a\nb\u{1b}""#),
+        "{opened}"
+    );
+    assert!(
+        breaker.starts_with("web: breaker tripped") && closed.starts_with("web: window closed")
+    );
+    watch(&bed).succeeds();
+    assert_eq!(told(&bed), "");
+
+    bed.sh(": >audit");
+    bed.ship().exits(1);
+    watch(&bed).succeeds();
+    assert!(told(&bed).starts_with("web: break in audit"));
+}
+
+#[test]
+fn a_quiet_sender_is_reported_once_for_each_silence() {
+    let bed = Bed::new(&["log"]);
+    bed.add("log", "line\n");
+    write(bed.path("receive.toml"), TO_FILE);
+    bed.ships_silently();
+    bed.on_host("status").succeeds().prints("web  ok");
+    bed.sh("touch -d '11 minutes ago' store/web/.contact");
+    bed.tool("--config ship.toml status").run().succeeds();
+
+    bed.on_host("status").exits(1).prints("web  quiet");
+    watch(&bed).exits(1).complains("web: no contact since");
+    watch(&bed).succeeds();
+    assert_eq!(told(&bed).matches("web: quiet").count(), 1);
+    bed.ships_silently();
+    bed.on_host("status").succeeds();
+
+    write(bed.path("receive.toml"), format!("{TO_FILE}\n[senders.web]\nquiet_after = '1ms'"));
+    watch(&bed).exits(1);
+    assert_eq!(bed.journal("quiet").len(), 2);
+}
+
+#[test]
+fn notices_are_off_until_configured() {
+    let bed = Bed::new(&["audit"]);
+    window_event(&bed, r#"{"event":"open"}"#);
+    bed.ships_silently();
+    let tool = operator_leash_tests::binary("log-shipper");
+    let flags = "--store store --store-config receive.toml --state-dir state";
+    bed.sh(&format!("strace -f -e trace=execve,connect -o trace {} watch {flags}", tool.display()));
+    assert_eq!(bed.sh("grep -cE 'execve|connect' trace"), "1\n");
+}
+
+#[test]
+fn a_failing_notice_never_holds_up_shipping_and_is_tried_again() {
+    let bed = Bed::new(&["audit"]);
+    let hang = "touch stuck; while [ -e stuck ]; do sleep 0.05; done; exit 1";
+    write(bed.path("receive.toml"), format!("notify = ['/bin/sh', '-c', '{hang}']"));
+    window_event(&bed, r#"{"event":"open"}"#);
+    bed.ships_silently();
+    std::thread::scope(|scope| {
+        let hanging = scope.spawn(|| watch(&bed));
+        operator_leash_tests::wait_until("the notice hangs", || bed.path("stuck").exists());
+        window_event(&bed, r#"{"event":"close"}"#);
+        bed.ships_silently();
+        bed.sh("rm stuck");
+        hanging.join().unwrap().exits(1).complains("did not send the notices");
+    });
+    assert_eq!(bed.stored("audit"), bed.local("audit"));
+
+    write(bed.path("receive.toml"), TO_FILE);
+    watch(&bed).succeeds();
+    assert_eq!(told(&bed).lines().count(), 2);
+}
+
+#[test]
+fn a_flood_of_notices_is_counted_and_cannot_hide_a_break() {
+    let bed = Bed::new(&["audit"]);
+    write(bed.path("receive.toml"), TO_FILE);
+    window_event(&bed, &r#"{"event":"open"}"#.repeat(500));
+    bed.sh("sed -i 400d audit");
+    bed.ship().exits(1);
+    watch(&bed).succeeds();
+    let notices = told(&bed);
+    assert!(notices.starts_with("web: break in audit"), "{notices}");
+    assert!(notices.lines().nth(8).unwrap().starts_with("492 more notices, of web"), "{notices}");
+}
