@@ -16,8 +16,6 @@ use crate::answer::No;
 use crate::config::Config;
 use crate::request::Request;
 
-const EVENT: &str = "prompt";
-
 #[derive(Serialize)]
 struct Prompted<'a> {
     key: Option<&'a str>,
@@ -28,37 +26,22 @@ struct Prompted<'a> {
 
 pub fn admit(config: &Config, log: Option<&Path>, request: &Request) -> Result<(), No> {
     let path = log.map(Path::to_owned).or_else(|| config.log()).map_or_else(default_log, Ok)?;
-    let mut log = Log::open(&path, TOOL)?;
     let record = Prompted {
         key: request.about.key.as_deref(),
         command: CommandFields::cut(&request.command),
         channel: config.channel_name(),
     };
-    let allowed = config.prompts_per_hour.get();
-    let hourly = |count| Limits { count, period: Duration::from_secs(3600), daily_bytes: u64::MAX };
-
-    // The meter looks back only so far, and the operator can push the audit log
-    // along with long commands. So the count that decides is in a file of its own.
-    let counted =
-        Log::open(&count_file(&path), TOOL)?.append_metered(hourly(allowed), EVENT, &())?;
-    let (Admission::TooFast { retry_in } | Admission::OverBudget { retry_in }) = counted else {
-        let _ = log.append_metered(hourly(u32::MAX), EVENT, &record)?;
-        return Ok(());
-    };
-    // With no room left, this writes one `breaker` record for the whole flood.
-    let _ = log.append_metered(hourly(0), EVENT, &record)?;
-    Err(No::Breaker(
-        Error::new(format!(
-            "the breaker has tripped at {allowed} prompts an hour; the next can go in {}",
-            Span(retry_in)
-        ))
-        .hint("put several steps into one command, or raise prompts_per_hour in ask.toml"),
-    ))
-}
-
-/// Hidden, so that a pattern for the log and its rotated copies does not match it.
-fn count_file(log: &Path) -> PathBuf {
-    log.with_file_name(format!(".{}.prompts", log.file_name().unwrap_or_default().display()))
+    let count = config.prompts_per_hour.get();
+    // The count bounds the bytes too, since a record holds only the start of a command.
+    let limits = Limits { count, period: Duration::from_secs(3600), daily_bytes: u64::MAX };
+    match Log::open(&path, TOOL)?.append_metered(limits, "prompt", &record)? {
+        Admission::Recorded { .. } => Ok(()),
+        Admission::TooFast { retry_in } | Admission::OverBudget { retry_in } => {
+            let wait = Span(retry_in);
+            let error = format!("the breaker tripped at {count} prompts an hour, for {wait} more");
+            Err(No::Breaker(Error::new(error).hint("the limit is prompts_per_hour in ask.toml")))
+        }
+    }
 }
 
 /// The system's log for root. Another account gets a private one, in its home if it owns one.

@@ -61,7 +61,7 @@ pub trait Asking {
     /// Waits for the end, and checks the answer and that only a yes exits 0.
     fn ends(self, answer: &str) -> Outcome;
     fn is_waiting(&mut self) -> bool;
-    fn terminate(&mut self);
+    fn signal(&mut self, signal: Signal);
 }
 
 impl Asking for Background {
@@ -76,7 +76,7 @@ impl Asking for Background {
         self.child().try_wait().unwrap().is_none()
     }
 
-    fn terminate(&mut self) {
-        kill(Pid::from_raw(self.child().id() as i32), Signal::SIGTERM).unwrap();
+    fn signal(&mut self, signal: Signal) {
+        kill(Pid::from_raw(self.child().id() as i32), signal).unwrap();
     }
 }

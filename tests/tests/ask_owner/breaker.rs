@@ -18,20 +18,18 @@ fn the_breaker_stops_prompts_after_thirty_in_an_hour_even_when_they_come_at_once
 }
 
 #[test]
-fn filling_or_rotating_the_log_does_not_reset_the_breaker() {
+fn filling_the_log_does_not_reset_the_breaker() {
     let discord = Discord::start();
     discord.order("always ✅");
     let asker = discord.asker_with("prompts_per_hour = 1");
     asker.ask().ends("approved");
 
     let path = asker.path("operator.jsonl");
-    let mut log = std::fs::File::options().append(true).open(&path).unwrap();
+    let mut log = std::fs::File::options().append(true).open(path).unwrap();
     let mut record = asker.records("prompt").remove(0);
     (record["tool"], record["command"]) = ("key-window".into(), "x".repeat(131_000).into());
     (0..80).for_each(|_| writeln!(log, "{record}").unwrap());
     asker.ask().ends("breaker").complains("prompts_per_hour");
-    std::fs::rename(&path, asker.path("rotated")).unwrap();
-    asker.ask().ends("breaker");
     assert_eq!(discord.messages().len(), 1);
 }
 

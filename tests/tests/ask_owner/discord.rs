@@ -1,5 +1,6 @@
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::Signal;
 use operator_leash_tests::{Run, wait_until};
 use serde_json::json;
 
@@ -123,7 +124,7 @@ fn a_hung_service_holds_up_neither_an_answer_nor_a_withdrawal() {
     discord.order("hang GET 999");
     let mut asking = asker.ask();
     wait_until("a request hangs", || discord.requests("/1001 0") > 0);
-    asking.terminate();
+    asking.signal(Signal::SIGTERM);
     asking.ends("withdrawn");
     assert!(discord.content(1).starts_with("**Withdrawn"));
     assert!(started.elapsed() < Duration::from_secs(10), "it waited for a call to time out");

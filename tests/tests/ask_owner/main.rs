@@ -3,10 +3,12 @@
 mod asker;
 mod discord_stand_in;
 mod ntfy_server;
+mod phone;
 
 mod breaker;
 mod config;
 mod discord;
+mod guard;
 mod notices;
 mod ntfy;
 mod privilege;

@@ -1,3 +1,4 @@
+use nix::sys::signal::Signal;
 use operator_leash_tests::{Run, write};
 use serde_json::json;
 
@@ -44,6 +45,19 @@ fn a_buttons_secret_is_good_for_one_request_and_is_never_printed() {
     }
     assert_ne!(button(&second, "Approve")["body"], secret);
     tap(&second, "Deny");
+    asking.ends("denied");
+}
+
+#[test]
+fn a_denial_that_is_already_waiting_behind_a_yes_wins() {
+    let Some(ntfy) = unlimited() else { return };
+    let asker = ntfy.asker();
+    let mut asking = asker.ask();
+    let prompt = ntfy.notification(0);
+    asking.signal(Signal::SIGSTOP);
+    tap(&prompt, "Approve");
+    tap(&prompt, "Deny");
+    asking.signal(Signal::SIGCONT);
     asking.ends("denied");
 }
 
