@@ -3,9 +3,10 @@
 use leash_cli::{Error, Result};
 
 use crate::PublicKey;
+use crate::key::{key_algorithm, without_nul};
 
 /// A line that authorises a key.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Entry<'a> {
     /// As written; empty if there are none.
     pub options: &'a [u8],
@@ -18,28 +19,44 @@ pub fn lines(file: &[u8]) -> impl Iterator<Item = &[u8]> {
     file.split_inclusive(|&byte| byte == b'\n')
 }
 
+/// The sizes of Dropbear's line buffer, in older and newer releases.
+pub const DROPBEAR_BUFFERS: [usize; 2] = [4200, 3000];
+
+/// A file's lines as Dropbear sees them, each with its ending. A carriage return ends one too,
+/// and what follows a full buffer counts as a new line.
+pub fn dropbear_lines(file: &[u8], buffer: usize) -> impl Iterator<Item = &[u8]> {
+    file.split_inclusive(|byte| b"\r\n".contains(byte)).flat_map(move |line| line.chunks(buffer))
+}
+
 impl<'a> Entry<'a> {
     /// `None` for a blank line, a comment or junk.
     pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let line = line.trim_ascii();
+        let line = without_nul(line).trim_ascii();
         if line.starts_with(b"#") {
             return None;
         }
-        Self::with_options(b"", line).or_else(|| {
-            let (options, rest) = split_unquoted(line, b" \t");
-            Self::with_options(options, rest)
-        })
+        // sshd skips `\"` in looking for the end of the options, and Dropbear does not.
+        let readings = [
+            (&b""[..], line),
+            split_unquoted(line, b" \t", true),
+            split_unquoted(line, b" \t", false),
+        ];
+        readings.into_iter().find_map(|(options, rest)| Self::with_options(options, rest))
     }
 
     fn with_options(options: &'a [u8], rest: &'a [u8]) -> Option<Self> {
-        let (algorithm, rest) = split_field(rest);
-        let (base64, comment) = split_field(rest);
-        let key = PublicKey::from_base64(base64)?;
-        // sshd takes a signature algorithm's name, such as rsa-sha2-512, for its key's.
-        let named = algorithm == key.algorithm().as_bytes()
-            || algorithm.starts_with(b"rsa-sha2-")
-            || algorithm.starts_with(b"webauthn-sk-");
-        named.then(|| Self { options, key, comment: comment.trim_ascii() })
+        let (algorithm, rest) = split_field(rest, b" \t");
+        let algorithm = key_algorithm(str::from_utf8(algorithm).ok()?);
+        let read = |ends: &[u8]| {
+            let (base64, comment) = split_field(rest, ends);
+            let key = PublicKey::from_base64(base64).filter(|key| key.algorithm() == algorithm)?;
+            Some(Self { options, key, comment: comment.trim_ascii() })
+        };
+        // For Dropbear, a tab does not end the key.
+        match read(b" \t") {
+            Some(entry) if entry.key.is_whole() => Some(entry),
+            cut_short => read(b" ").filter(|entry| entry.key.is_whole()).or(cut_short),
+        }
     }
 
     /// The value of an option, without its quotes; empty for one that takes no value.
@@ -47,7 +64,7 @@ impl<'a> Entry<'a> {
         let mut rest = self.options;
         while !rest.is_empty() {
             let option;
-            (option, rest) = split_unquoted(rest, b",");
+            (option, rest) = split_unquoted(rest, b",", true);
             let option = String::from_utf8_lossy(option);
             let (found, value) = option.split_once('=').unwrap_or((&option, ""));
             if found.eq_ignore_ascii_case(name) {
@@ -59,16 +76,16 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn split_field(text: &[u8]) -> (&[u8], &[u8]) {
+fn split_field<'a>(text: &'a [u8], ends: &[u8]) -> (&'a [u8], &'a [u8]) {
     let text = text.trim_ascii_start();
-    text.split_at(text.iter().position(|byte| b" \t".contains(byte)).unwrap_or(text.len()))
+    text.split_at(text.iter().position(|byte| ends.contains(byte)).unwrap_or(text.len()))
 }
 
-/// Splits around the first separator outside quotes. Only `\"` is an escape.
-fn split_unquoted<'a>(text: &'a [u8], separators: &[u8]) -> (&'a [u8], &'a [u8]) {
+/// Splits around the first separator outside quotes. The only escape is `\"`.
+fn split_unquoted<'a>(text: &'a [u8], separators: &[u8], escapes: bool) -> (&'a [u8], &'a [u8]) {
     let mut quoted = false;
     for (at, byte) in text.iter().enumerate() {
-        if *byte == b'"' && !text[..at].ends_with(b"\\") {
+        if *byte == b'"' && !(escapes && text[..at].ends_with(b"\\")) {
             quoted = !quoted;
         } else if !quoted && separators.contains(byte) {
             return (&text[..at], &text[at + 1..]);
