@@ -240,6 +240,9 @@ pub struct Site {
     /// The key's name in prompts and in the log
     #[arg(long, value_name = "NAME", default_value = "write")]
     pub key_name: KeyName,
+    /// Ties the sudo rule to one key, so that a replaced key's open connections get nothing
+    #[arg(long = "key-id", value_name = "ID")]
+    _key_id: Option<String>,
     /// The audit log
     #[arg(long, value_name = "FILE", default_value = leash_audit::DEFAULT_LOG)]
     pub log: PathBuf,

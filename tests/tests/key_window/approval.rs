@@ -111,3 +111,19 @@ fn input_that_the_owner_has_not_seen_is_asked_about() {
     after_the_start.finish().exits(126).complains("was not passed on: the owner denied");
     assert!(!server.has_file("unwelcome") && !server.has_file("finished"));
 }
+
+#[test]
+#[ignore = "needs root"]
+fn unapproved_large_inputs_take_turns_in_memory() {
+    let server = server(WAIT_FOR_GO);
+    let large = || server.0.script("yes | head -c 2M | ssh rw wc -c 2>>/run/told").start();
+    let first = large();
+    request(&server, 0);
+    let second = large();
+    server.wait_for("grep -q 'another large input' /run/told");
+    assert_eq!(server.records("ask").len(), 1);
+    server.0.write("/run/go", "");
+    for client in [first, second] {
+        client.finish().succeeds().prints("2097152");
+    }
+}

@@ -76,7 +76,7 @@ fn a_command_cannot_reach_its_guard_its_lease_or_the_log() {
         "kill -9 $PPID",
         "echo forged >>/var/log/operator/operator.jsonl",
         "touch /run/operator/lease/window",
-        "SSH_ORIGINAL_COMMAND='open 7200' sudo -n key-window lease --max 2h --key-name vps-rw",
+        r#"SSH_ORIGINAL_COMMAND='open 9' sh -c "$(cut -d'"' -f4 ~operator-lease/.ssh/*)""#,
         "echo >>~operator-rw/.ssh/authorized_keys",
         "sudo -n true",
     ] {

@@ -41,15 +41,27 @@ fn install_refuses_an_unsafe_set_up_before_it_changes_anything() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_new_write_key_replaces_the_old_one() {
-    let server = Server::open("--no-approval");
+fn a_new_write_key_replaces_the_old_one_and_its_open_connections() {
+    let server = Server::open("--no-approval --sudo");
+    server.0.sh("ssh -MNf shared >/dev/null 2>&1; ssh -n shared true").succeeds();
     server.0.keygen("/etc/operator/keys/next");
-    server
-        .0
-        .sh(&format!("{} --no-approval", INSTALL.replace("operator-vps-rw", "next")))
-        .succeeds();
+    let install = INSTALL.replace("operator-vps-rw", "next");
+    server.0.sh(&format!("{install} --no-approval --sudo --key-name vps-rw")).succeeds();
     server.ssh("true").run().exits(255);
+    server.0.sh("ssh -O check shared").succeeds();
+    server.0.sh("ssh -n shared true").fails();
     server.0.sh("ssh -n -i /etc/operator/keys/next rw true").succeeds();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn install_fails_where_sudo_or_sshd_would_not_run_the_guard() {
+    let server = Server::bare();
+    let install = || server.0.sh(&format!("{INSTALL} --no-approval"));
+    server.0.write("/etc/ssh/sshd_config.d/forced.conf", "ForceCommand /bin/sh\n");
+    install().exits(1).complains("ForceCommand");
+    server.0.sh("sed -i /includedir/d /etc/sudoers").succeeds();
+    install().exits(1).complains("@includedir");
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use leash_cli::{Context, Error, Result, print, print_error};
-use leash_host::{Setup, authorized_keys_of, find_program, home_of, own_binary};
+use leash_host::{
+    Setup, authorized_keys_of, find_program, home_of, own_binary, run, system_command,
+};
 use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::restricted_line;
 use nix::unistd::User;
@@ -37,6 +39,9 @@ pub fn install(args: &InstallArgs) -> Result<ExitCode> {
     setup.audit_log()?;
     schedulers::deny(&mut setup)?;
     setup.sudoers(SUDOERS, &sudo_rules(&binary, &doors, args.policy.sudo))?;
+    if !args.dry_run {
+        doors.iter().try_for_each(check_sudo)?;
+    }
     // The keys come last, when all that restrains them is in place. Each replaces any earlier one.
     for Door { account, key_line, .. } in &doors {
         setup.folder(&home_of(account).join(".ssh"), 0o755, "root", "root")?;
@@ -83,7 +88,8 @@ fn plan_doors(args: &InstallArgs, binary: &str) -> Result<[Door; 2]> {
     })?;
     let name = key_name(args)?;
     let door = |account, (key, comment): &(PublicKey, String), arguments: String| {
-        let command = format!("{binary} {arguments} --key-name {name}");
+        let id = leash_audit::digest(key.blob());
+        let command = format!("{binary} {arguments} --key-name {name} --key-id {}", &id[..16]);
         let command: Vec<String> = command.split(' ').map(str::to_owned).collect();
         let sudo = sudo.to_string_lossy();
         let forced: Vec<&str> =
@@ -139,20 +145,27 @@ fn approver_path(program: &Path) -> Result<PathBuf> {
 fn sudo_rules(binary: &str, doors: &[Door], full_sudo: bool) -> String {
     let mut rules = format!(
         "# Written by `key-window install-guard`.\n\
+         Cmnd_Alias KEY_WINDOW = {binary} guard *, {binary} lease *\n\
          Defaults:{WRITE_ACCOUNT},{LEASE_ACCOUNT} !requiretty, !fqdn\n\
-         Defaults!{binary} env_keep += \"SSH_ORIGINAL_COMMAND SSH_CONNECTION\"\n"
+         Defaults!KEY_WINDOW env_keep += \"SSH_ORIGINAL_COMMAND SSH_CONNECTION\"\n\
+         Defaults!KEY_WINDOW !use_pty, !log_input, !log_output, !pam_session, !pam_setcred\n"
     );
+    if full_sudo {
+        // An open connection keeps the forced command of an earlier install, with its options.
+        rules += &format!("{WRITE_ACCOUNT} ALL=(ALL:ALL) NOPASSWD: ALL, !KEY_WINDOW\n");
+    }
     for Door { account, command, .. } in doors {
         rules += &format!("{account} ALL=(root) NOPASSWD: {}\n", command.join(" "));
     }
-    rules += &format!(
-        "Cmnd_Alias KEY_WINDOW_FORCED = {binary} guard *, {binary} lease *\n\
-         Defaults!KEY_WINDOW_FORCED !use_pty, !log_input, !log_output, !pam_session, !pam_setcred\n"
-    );
-    if full_sudo {
-        rules += &format!("{WRITE_ACCOUNT} ALL=(ALL:ALL) NOPASSWD: ALL\n");
-    }
     rules
+}
+
+fn check_sudo(Door { account, command, .. }: &Door) -> Result<()> {
+    let listed = run(system_command("sudo").args(["-n", "-l", "-U", account]).args(command));
+    listed.map(drop).map_err(|_| {
+        Error::new(format!("sudo does not let {account} run its forced command"))
+            .hint("with visudo, put `@includedir /etc/sudoers.d` at the end of /etc/sudoers")
+    })
 }
 
 /// Fails if sshd would shut an account out or get round its forced command.

@@ -30,6 +30,12 @@ pub fn run(args: &LeaseArgs) -> u8 {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grant {
+    Open,
+    Extend,
+}
+
 struct Desk<'a> {
     args: &'a LeaseArgs,
     store: Store,
@@ -38,25 +44,15 @@ struct Desk<'a> {
 impl Desk<'_> {
     fn answer(&self, line: &str) -> Result<Reply, Stop> {
         match Request::parse(line).map_err(Stop::Refused)? {
-            Request::Open { seconds, purpose } => {
-                let _lock = self.store.lock()?;
-                self.grant("lease-open", seconds, purpose)?;
-            }
-            Request::Extend { seconds, purpose } => {
-                let _lock = self.store.lock()?;
-                self.store.check_enabled()?;
-                if self.read_back()?.seconds_left == 0 {
-                    return Err(Stop::refused("no window is open", "open a new one"));
-                }
-                self.grant("lease-extend", seconds, purpose)?;
-            }
+            Request::Open { seconds, purpose } => self.grant(Grant::Open, seconds, purpose)?,
+            Request::Extend { seconds, purpose } => self.grant(Grant::Extend, seconds, purpose)?,
             Request::Close { now, who } => self.close(now, who)?,
             Request::Status => {}
         }
         Ok(self.read_back()?)
     }
 
-    fn grant(&self, event: &str, seconds: u64, purpose: Purpose) -> Result<(), Stop> {
+    fn grant(&self, grant: Grant, seconds: u64, purpose: Purpose) -> Result<(), Stop> {
         let max = self.args.limit.max;
         if Span::seconds(seconds) > max {
             return Err(Stop::refused(
@@ -64,8 +60,15 @@ impl Desk<'_> {
                 "ask for less, or run install-guard there again with a longer --max",
             ));
         }
-        self.store.check_enabled()?;
-        self.record(event, seconds, &purpose)?;
+        self.check_grantable(grant)?;
+        // Outside the lock, so that a stuck log cannot hold up a close.
+        self.record(
+            if grant == Grant::Open { "lease-open" } else { "lease-extend" },
+            seconds,
+            &purpose,
+        )?;
+        let _lock = self.store.lock()?;
+        self.check_grantable(grant)?;
 
         let now = Moment::now()?;
         let deadline = now.plus(Duration::from_secs(seconds));
@@ -76,6 +79,14 @@ impl Desk<'_> {
             self.store.remove()?;
             Err(engaged)
         })
+    }
+
+    fn check_grantable(&self, grant: Grant) -> Result<(), Stop> {
+        self.store.check_enabled()?;
+        if grant == Grant::Extend && self.read_back()?.seconds_left == 0 {
+            return Err(Stop::refused("no window is open", "open a new one"));
+        }
+        Ok(())
     }
 
     /// Goes ahead whatever else fails, so the record comes second.

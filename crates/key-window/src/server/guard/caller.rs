@@ -22,7 +22,7 @@ pub struct Caller {
     /// The processes from the front up to sshd. If one dies, stdin ends.
     chain: Vec<Pid>,
     told_to_stop: Arc<AtomicBool>,
-    pub is_below_a_guard: bool,
+    pub is_outside_all_guards: bool,
 }
 
 impl Caller {
@@ -31,16 +31,14 @@ impl Caller {
         for signal in [SIGHUP, SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(&told_to_stop))?;
         }
-        let ancestors: Vec<Process> =
-            std::iter::successors(Process::read(getppid()), |child| Process::read(child.parent))
-                .collect();
+        let ancestors = ancestors();
         // sshd starts each command in a session of its own.
         let session = getsid(None).context("cannot find the guard's session")?;
         let inside = ancestors.iter().take_while(|ancestor| ancestor.session == session).count();
         Ok(Self {
             chain: ancestors.iter().take(inside + 1).map(|ancestor| ancestor.pid).collect(),
             told_to_stop,
-            is_below_a_guard: ancestors.iter().any(|it| it.name == KEEPER_NAME.to_bytes()),
+            is_outside_all_guards: is_outside_all_guards(&ancestors),
         })
     }
 
@@ -58,5 +56,28 @@ impl Caller {
             return Err(Stop::refused("the connection was cut", "send it again"));
         }
         Ok(())
+    }
+}
+
+fn ancestors() -> Vec<Process> {
+    std::iter::successors(Process::read(getppid()), |child| Process::read(child.parent)).collect()
+}
+
+/// A line of ancestors that breaks off proves nothing: a command can time the exit of one of them.
+fn is_outside_all_guards(ancestors: &[Process]) -> bool {
+    ancestors.last().is_some_and(|first| first.parent.as_raw() == 0)
+        && ancestors.iter().all(|ancestor| ancestor.name != KEEPER_NAME.to_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_broken_line_of_ancestors_is_not_trusted() {
+        let mut line = ancestors();
+        assert!(is_outside_all_guards(&line));
+        line.pop();
+        assert!(!is_outside_all_guards(&line));
     }
 }

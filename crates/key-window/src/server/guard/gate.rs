@@ -53,7 +53,7 @@ impl<'a> Gate<'a> {
 
     pub fn admit(&mut self) -> Result<Permit, Stop> {
         // sudo cannot tell sshd's call from a command's.
-        if self.caller.is_below_a_guard {
+        if self.account.is_some() && !self.caller.is_outside_all_guards {
             return Err(Stop::refused("a command cannot call the guard", "send it over ssh"));
         }
         check_line(self.line)?;
@@ -64,7 +64,7 @@ impl<'a> Gate<'a> {
         let mut input = self.take_input(silence, || false)?;
         self.approve(&input, || false)?;
         // The owner took time, and has not seen what came meanwhile.
-        if asks && input == Input::Silent {
+        if asks && matches!(input, Input::Silent) {
             input = self.take_input(Duration::ZERO, || false)?;
             if !input.bytes().is_empty() {
                 self.approve(&input, || false)?;
@@ -114,7 +114,10 @@ impl<'a> Gate<'a> {
     }
 
     fn take_input(&self, silence: Duration, ended: impl Fn() -> bool) -> Result<Input, Stop> {
-        let input = input::take(silence, || self.keep_waiting(&ended))?;
+        // Without an approver, the operator could as well run a command to use up the memory.
+        let asks = self.args.policy.approval.approver.is_some();
+        let turnstile = asks.then(|| self.args.site.state_dir.join(".large-input"));
+        let input = input::take(silence, turnstile.as_deref(), || self.keep_waiting(&ended))?;
         // A dropped connection also ends stdin.
         self.caller.check_present()?;
         Ok(input)

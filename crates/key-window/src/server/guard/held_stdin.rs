@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use leash_cli::Result;
 
-use super::input::Input;
 use super::processes::descendants;
 
 /// How long a command may wait to read a stdin that stays silent.
@@ -28,9 +27,9 @@ impl HeldStdin {
         Ok(Self { pipe, inode, withheld: false, last_checked: now, last_seen_busy: now })
     }
 
-    pub fn feed(mut self, input: Input) {
+    pub fn feed(mut self, bytes: Vec<u8>) {
         // The command is free to read slowly, or not at all.
-        std::thread::spawn(move || self.pipe.write_all(input.bytes()));
+        std::thread::spawn(move || self.pipe.write_all(&bytes));
     }
 
     pub fn starves_the_command(&mut self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Seek, Write, stdin};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use leash_cli::{Context, Error, Result};
@@ -11,20 +12,22 @@ use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::io::Errno;
 
 use super::TICK;
-use super::output::is_ready;
+use super::output::{is_ready, tell};
 use crate::server::Stop;
 
 const MAX_SIZE: Size = Size(64 << 20);
+const LARGE: usize = 1 << 20;
 const MAX_PAUSE: Span = Span::seconds(60);
 
 pub const SEND_AT_ONCE: &str =
     "send all input at once, as in: ssh HOST 'COMMAND' < FILE; for none, use ssh -n";
 
-#[derive(Debug, PartialEq, Eq)]
 pub enum Input {
     Whole {
         bytes: Vec<u8>,
         sha256: String,
+        /// Keeps other large inputs waiting for as long as this one is held.
+        _turn: Option<File>,
     },
     /// Still open, with nothing sent. That is not the same as empty.
     Silent,
@@ -47,19 +50,27 @@ impl Input {
 }
 
 /// Reads stdin to its end, unless it stays quiet for `silence` at the start.
-pub fn take(silence: Duration, keep_waiting: impl Fn() -> Result<(), Stop>) -> Result<Input, Stop> {
+/// Large inputs pass `turnstile` one at a time, so that many at once cannot use up the memory.
+pub fn take(
+    silence: Duration,
+    turnstile: Option<&Path>,
+    keep_waiting: impl Fn() -> Result<(), Stop>,
+) -> Result<Input, Stop> {
     if !is_ready(stdin(), PollFlags::POLLIN, silence) {
         return Ok(Input::Silent);
     }
-    let (mut bytes, mut chunk) = (Vec::new(), vec![0; 64 << 10]);
+    let (mut bytes, mut chunk, mut turn) = (Vec::new(), vec![0; 64 << 10], None);
     let (mut last_heard, mut last_checked) = (Instant::now(), Instant::now());
     loop {
         if is_ready(stdin(), PollFlags::POLLIN, TICK) {
             match rustix::io::read(stdin(), &mut chunk) {
-                Ok(0) => return Ok(Input::Whole { sha256: leash_audit::digest(&bytes), bytes }),
+                Ok(0) => break,
                 Ok(count) => bytes.extend_from_slice(&chunk[..count]),
                 Err(Errno::INTR | Errno::AGAIN) => {}
                 Err(error) => return Err(Error::new(error).within("cannot read stdin").into()),
+            }
+            if let (Some(path), None, LARGE..) = (turnstile, &turn, bytes.len()) {
+                turn = Some(wait_for_turn(path, &keep_waiting)?);
             }
             last_heard = Instant::now();
         }
@@ -69,6 +80,22 @@ pub fn take(silence: Duration, keep_waiting: impl Fn() -> Result<(), Stop>) -> R
             last_checked = Instant::now();
         }
     }
+    Ok(Input::Whole { sha256: leash_audit::digest(&bytes), bytes, _turn: turn })
+}
+
+fn wait_for_turn(path: &Path, keep_waiting: impl Fn() -> Result<(), Stop>) -> Result<File, Stop> {
+    let turnstile = File::create(path).context(path.display())?;
+    if turnstile.try_lock().is_err() {
+        tell(format_args!(
+            "{}: waiting until another large input has been dealt with",
+            crate::TOOL
+        ));
+        while turnstile.try_lock().is_err() {
+            keep_waiting()?;
+            std::thread::sleep(TICK);
+        }
+    }
+    Ok(turnstile)
 }
 
 fn check_limits(size: usize, pause: Duration) -> Result<(), Stop> {

@@ -44,7 +44,8 @@ impl Process {
             name: stat.get(open + 1..close)?.to_vec(),
             parent: id(2)?,
             group: id(3)?,
-            session: id(4)?,
+            // A process that is being reaped shows no session, and no parent either.
+            session: id(4).filter(|session| session.as_raw() >= 0)?,
             is_exiting: fields.get(7)?.parse::<u32>().ok()? & PF_EXITING != 0,
         })
     }
@@ -140,5 +141,10 @@ mod tests {
             Process::parse(Pid::from_raw(9), b"9 (\xff) S 1 1 1) S 7 8 6 0 -1 4 0").unwrap();
         assert_eq!((process.parent.as_raw(), process.session.as_raw()), (7, 6));
         assert!(process.is_exiting);
+    }
+
+    #[test]
+    fn a_reaped_process_does_not_pass_for_the_first_one() {
+        assert!(Process::parse(Pid::from_raw(9), b"9 (sh) X 0 -1 -1 0 -1 4 0").is_none());
     }
 }

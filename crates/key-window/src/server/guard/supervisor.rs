@@ -156,7 +156,7 @@ impl<'a> Supervisor<'a> {
         let Some(mut held) = self.held.take() else { return };
         match self.gate.admit_late_input(self.run, ended) {
             Ok(Input::Silent) => self.held = Some(held),
-            Ok(input) => held.feed(input),
+            Ok(Input::Whole { bytes, .. }) => held.feed(bytes),
             Err(stop) => {
                 held.withheld = true;
                 self.held = Some(held);
