@@ -20,6 +20,8 @@ pub mod status {
     pub const BROKEN: u8 = 125;
     pub const REFUSED: u8 = 126;
     pub const NOT_INSTALLED: u8 = 127;
+    /// The caller left first. Only the audit log ever sees this.
+    pub const HUNG_UP: u8 = 129;
 
     /// What to exit with for a command that ended so: as a shell would, but never 255.
     #[cfg(unix)]

@@ -72,6 +72,18 @@ impl Setup {
         })
     }
 
+    /// A folder that the tools share: root's, and open to pass through. A sound one is left as it is.
+    fn shared_folder(&mut self, path: &Path) -> Result<()> {
+        if leash_config::check_owned_by_root(path).is_ok() && path.metadata()?.mode() & 0o001 != 0 {
+            return Ok(());
+        }
+        self.folder(path, 0o755, "root", "root")
+    }
+
+    pub fn config_folder(&mut self) -> Result<()> {
+        self.shared_folder(Path::new("/etc/operator"))
+    }
+
     /// Writes a file of root's, all at once.
     pub fn file(&mut self, path: &Path, content: &[u8], mode: u32, group: &str) -> Result<()> {
         self.checked_file(path, content, Access { mode, owner: "root", group }, |_| Ok(()))
@@ -127,13 +139,7 @@ impl Setup {
         let path = Path::new(leash_audit::DEFAULT_LOG);
         let access = Access { mode: 0o660, owner: "root", group: AUDIT_GROUP };
         self.group(AUDIT_GROUP)?;
-        // A log host's folder is append-only, which rules out chmod: leave a sound one alone.
-        let folder = path.parent().unwrap_or(path);
-        if leash_config::check_owned_by_root(folder).is_err()
-            || folder.metadata()?.mode() & 0o001 == 0
-        {
-            self.folder(folder, 0o755, "root", "root")?;
-        }
+        self.shared_folder(path.parent().unwrap_or(path))?;
         refuse_foreign_link(path)?;
         if !access.holds_for(path) {
             self.change(format_args!("set up the audit log {} {access}", path.display()), || {

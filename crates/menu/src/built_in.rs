@@ -1,0 +1,100 @@
+//! The menus that ship inside the binary, so that an upgrade brings their fixes.
+
+use leash_cli::Result;
+use serde::Deserialize;
+
+use crate::entry::Entry;
+use crate::index;
+
+#[derive(Debug)]
+pub struct BuiltIn {
+    pub name: &'static str,
+    /// The menus that come with this one.
+    pub(crate) brings: &'static [&'static str],
+    pub(crate) text: &'static str,
+}
+
+/// What a built-in menu says in front of its entries.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Header {
+    pub about: String,
+    /// `install` includes the menu if one of these programs is there. Unset means always.
+    pub detect: Option<Vec<String>>,
+    pub(crate) readable: Vec<String>,
+    pub(crate) secret: Vec<String>,
+    pub(crate) private: Vec<String>,
+}
+
+macro_rules! built_in {
+    ($name:literal $(, $brings:literal)*) => {
+        BuiltIn { name: $name, brings: &[$($brings),*], text: include_str!(concat!("../../../menus/", $name, ".toml")) }
+    };
+}
+
+/// Part of every menu. It allows nothing.
+pub static CORE: BuiltIn = built_in!("core");
+
+static MENUS: [BuiltIn; 13] = [
+    built_in!("base", "cat"),
+    built_in!("cat"),
+    built_in!("filters", "cat"),
+    built_in!("disk"),
+    built_in!("systemd"),
+    built_in!("journal"),
+    built_in!("logs", "cat", "filters"),
+    built_in!("network"),
+    built_in!("auth"),
+    built_in!("packages"),
+    built_in!("containers"),
+    built_in!("storage"),
+    built_in!("web", "cat", "filters"),
+];
+
+pub fn built_in_menus() -> &'static [BuiltIn] {
+    &MENUS
+}
+
+impl BuiltIn {
+    pub fn header(&self) -> Result<Header> {
+        leash_config::parse_toml(index::header(self.text), self.name)
+    }
+
+    /// The entries whose name starts with `program`, or all of them.
+    pub fn entries(&self, program: Option<&str>) -> Result<Vec<Entry>> {
+        index::entries(self.text, self.name, program)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Deserialize)]
+    struct Whole {
+        command: Vec<toml::Spanned<Entry>>,
+    }
+
+    #[test]
+    fn built_in_menus_are_valid_and_split_as_they_parse() {
+        for menu in MENUS.iter().chain([&CORE]) {
+            let whole: Whole = leash_config::parse_toml(menu.text, menu.name).unwrap();
+            assert!(index::agrees(menu.text, &whole.command), "{}", menu.name);
+            assert!(!menu.header().unwrap().about.is_empty());
+            for entry in menu.entries(None).unwrap() {
+                assert_eq!(entry.validate(), Ok(()), "{:?}", entry.names);
+                assert!(
+                    entry.refused.is_some() || !entry.accept.is_empty(),
+                    "{:?} has no example",
+                    entry.names
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn every_menu_file_is_built_in() {
+        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../menus")).unwrap();
+        assert_eq!(files.count(), MENUS.len() + 1);
+    }
+}

@@ -1,0 +1,249 @@
+//! The owner's menu file, with the built-in menus that it includes.
+
+use std::cell::OnceCell;
+use std::path::Path;
+use std::rc::Rc;
+
+use leash_cli::{Error, Result};
+use leash_config::{Size, Span, line_at, parse_toml};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::built_in::{BuiltIn, CORE, built_in_menus};
+use crate::entry::{Entry, first_word};
+use crate::index;
+use crate::paths::PathRules;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct File {
+    include: Vec<Spanned<String>>,
+    hide: Vec<Spanned<String>>,
+    readable: Vec<Spanned<String>>,
+    secret: Vec<Spanned<String>>,
+    timeout: Option<Span>,
+    max_output: Option<Size>,
+    commands_per_minute: Option<std::num::NonZeroU32>,
+    log_bytes_per_day: Option<Size>,
+    command: Vec<Spanned<Entry>>,
+}
+
+#[derive(Debug)]
+pub struct Menu {
+    own_entries: Vec<Rc<Entry>>,
+    /// The text of the owner's entries, where they are parsed on demand.
+    unparsed: String,
+    splits_as_it_parses: bool,
+    included: Vec<&'static BuiltIn>,
+    hidden: Vec<String>,
+    own_paths: PathRules,
+    paths: OnceCell<PathRules>,
+    pub timeout: Span,
+    pub max_output: Size,
+    pub commands_per_minute: u32,
+    pub log_bytes_per_day: Size,
+}
+
+impl Default for Menu {
+    /// A menu that allows nothing.
+    fn default() -> Self {
+        Self {
+            own_entries: Vec::new(),
+            unparsed: String::new(),
+            splits_as_it_parses: false,
+            included: Vec::new(),
+            hidden: Vec::new(),
+            own_paths: PathRules::default(),
+            paths: OnceCell::new(),
+            timeout: Span::seconds(30),
+            max_output: Size(64 << 10),
+            commands_per_minute: 600,
+            log_bytes_per_day: Size(64 << 20),
+        }
+    }
+}
+
+impl Menu {
+    pub fn with_every_built_in() -> Self {
+        Self { included: built_in_menus().iter().collect(), ..Self::default() }
+    }
+
+    /// Any mistake in the text is an error that names `origin` and the line.
+    pub fn parse(text: &str, origin: &str) -> Result<Self> {
+        let file: File = parse_toml(text, origin)?;
+        let at = |offset: usize| {
+            move |error: Error| {
+                error
+                    .within(format_args!("{origin}:{}", line_at(text, offset)))
+                    .hint("ro-menu.toml(5) describes the format")
+            }
+        };
+        let defaults = Self::default();
+        let mut menu = Self {
+            timeout: file.timeout.unwrap_or(defaults.timeout),
+            max_output: file.max_output.unwrap_or(defaults.max_output),
+            commands_per_minute: file
+                .commands_per_minute
+                .map_or(defaults.commands_per_minute, u32::from),
+            log_bytes_per_day: file.log_bytes_per_day.unwrap_or(defaults.log_bytes_per_day),
+            splits_as_it_parses: index::agrees(text, &file.command),
+            ..defaults
+        };
+        for name in &file.include {
+            menu.include(name.get_ref().trim()).map_err(at(name.span().start))?;
+        }
+        for name in &file.hide {
+            menu.hide(name.get_ref()).map_err(at(name.span().start))?;
+        }
+        for pattern in &file.readable {
+            menu.own_paths
+                .readable
+                .push(path_pattern(pattern.get_ref(), false).map_err(at(pattern.span().start))?);
+        }
+        for pattern in &file.secret {
+            menu.own_paths
+                .secret
+                .push(path_pattern(pattern.get_ref(), true).map_err(at(pattern.span().start))?);
+        }
+        for entry in file.command {
+            entry.get_ref().validate().map_err(Error::new).map_err(at(entry.span().start))?;
+            menu.own_entries.push(entry.into_inner().into());
+        }
+        Ok(menu)
+    }
+
+    /// Whether [`Self::parse_on_demand`] would make the same menu of this one's text.
+    pub fn can_parse_on_demand(&self) -> bool {
+        self.splits_as_it_parses
+    }
+
+    /// Leaves each entry unparsed until a line needs it. Only for a text that has
+    /// passed [`Self::parse`] and [`Self::can_parse_on_demand`].
+    pub fn parse_on_demand(text: String, origin: &str) -> Result<Self> {
+        let settings = Self::parse(index::header(&text), origin)?;
+        Ok(Self { unparsed: text, ..settings })
+    }
+
+    /// Bars a file or folder from being read or listed.
+    pub fn keep_private(&mut self, path: &Path) {
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        self.own_paths.private.push(literal_pattern(&absolute));
+        self.paths.take();
+    }
+
+    /// Lets all below an absolute path be read, except what is secret or private.
+    pub fn make_readable(&mut self, folder: &Path) {
+        self.own_paths
+            .readable
+            .push(literal_pattern(&folder.canonicalize().unwrap_or_else(|_| folder.to_owned())));
+        self.paths.take();
+    }
+
+    fn include(&mut self, name: &str) -> Result<()> {
+        let Some(menu) = built_in_menus().iter().find(|menu| menu.name.eq_ignore_ascii_case(name))
+        else {
+            let names: Vec<&str> = built_in_menus().iter().map(|menu| menu.name).collect();
+            return Err(Error::new(format!("there is no built-in menu {name:?}"))
+                .hint(format_args!("choose from {}", names.join(", "))));
+        };
+        if !self.includes(menu) {
+            self.included.push(menu);
+        }
+        menu.brings.iter().try_for_each(|name| self.include(name))
+    }
+
+    /// A misspelt name must not leave the entry open unnoticed.
+    fn hide(&mut self, name: &str) -> Result<()> {
+        let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
+        for menu in built_in_menus() {
+            if menu
+                .entries(Some(first_word(&name)))?
+                .iter_mut()
+                .any(|entry| remove_forms(entry, &name))
+            {
+                self.hidden.push(name);
+                return Ok(());
+            }
+        }
+        Err(Error::new(format!("no built-in entry is called {name:?}"))
+            .hint("`ro-menu describe` lists the names"))
+    }
+
+    pub fn includes(&self, menu: &BuiltIn) -> bool {
+        self.included.iter().any(|included| included.name == menu.name)
+    }
+
+    pub fn own_entries(&self) -> &[Rc<Entry>] {
+        &self.own_entries
+    }
+
+    /// The entries that have a name starting with `program`, or all of them; the owner's come first.
+    pub fn entries(&self, program: Option<&str>) -> Result<Vec<Rc<Entry>>> {
+        let named = |entry: &&Rc<Entry>| {
+            program.is_none_or(|wanted| entry.names.iter().any(|name| first_word(name) == wanted))
+        };
+        let mut entries: Vec<Rc<Entry>> = self.own_entries.iter().filter(named).cloned().collect();
+        for entry in index::entries(&self.unparsed, "the menu", program)? {
+            entry.validate().map_err(Error::new)?;
+            entries.push(entry.into());
+        }
+        for menu in self.included.iter().chain([&&CORE]) {
+            for mut entry in menu.entries(program)? {
+                self.hidden.iter().for_each(|name| _ = remove_forms(&mut entry, name));
+                entries.extend((!entry.forms.is_empty()).then(|| entry.into()));
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The patterns of what may be read.
+    pub fn readable(&self) -> Result<&[String]> {
+        Ok(&self.paths()?.readable)
+    }
+
+    /// Gathered on first use: most lines name no path.
+    pub(crate) fn paths(&self) -> Result<&PathRules> {
+        if let Some(rules) = self.paths.get() {
+            return Ok(rules);
+        }
+        let mut rules = self.own_paths.clone();
+        for menu in self.included.iter().chain([&&CORE]) {
+            let mut header = menu.header()?;
+            rules.readable.append(&mut header.readable);
+            rules.secret.append(&mut header.secret);
+            rules.private.append(&mut header.private);
+        }
+        rules.follow_links();
+        Ok(self.paths.get_or_init(|| rules))
+    }
+}
+
+/// Drops each form that has a spelling starting with the words of `hidden`, and says whether there was one.
+fn remove_forms(entry: &mut Entry, hidden: &str) -> bool {
+    let before = entry.forms.len();
+    let prefix = format!("{hidden} ");
+    let Entry { names, forms, .. } = entry;
+    forms.retain(|form| {
+        !names
+            .iter()
+            .any(|name| form.names().any(|rest| format!("{name} {rest} ").starts_with(&prefix)))
+    });
+    forms.len() < before
+}
+
+fn literal_pattern(path: &Path) -> String {
+    glob::Pattern::escape(&crate::paths::normalize(path).to_string_lossy())
+}
+
+fn path_pattern(text: &str, may_be_a_name: bool) -> Result<String> {
+    let text = text.trim();
+    glob::Pattern::new(text)
+        .map_err(|error| Error::new(format!("{text:?} is not a valid pattern: {}", error.msg)))?;
+    if text.starts_with('/') {
+        Ok(crate::paths::normalize(Path::new(text)).to_string_lossy().into_owned())
+    } else if may_be_a_name && !text.is_empty() && !text.contains('/') {
+        Ok(text.to_owned())
+    } else {
+        Err(Error::new(format!("{text:?} is not an absolute path")))
+    }
+}

@@ -1,0 +1,112 @@
+//! The notation in which a menu lists flags and arguments, after a manual's synopsis.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+/// The spelling that stands for `-20`.
+pub const NUMBER_FLAG: &str = "-NUMBER";
+
+/// `-n --lines <count>`: the spellings of one flag, and its value.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Flag {
+    /// The program always gets the first.
+    pub(crate) spellings: Vec<String>,
+    pub(crate) value: Option<(Presence, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Presence {
+    /// `<type>`
+    Required,
+    /// `[<type>]`: attached, or the next word if that fits the type.
+    Optional,
+    /// `[=<type>]`
+    OnlyAttached,
+}
+
+impl Flag {
+    pub fn is_spelled(&self, word: &str) -> bool {
+        self.spellings.iter().any(|spelling| spelling == word)
+    }
+}
+
+impl TryFrom<String> for Flag {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let mut words: Vec<&str> = text.split_whitespace().collect();
+        let value = words.last().and_then(|last| {
+            [
+                ("<", ">", Presence::Required),
+                ("[<", ">]", Presence::Optional),
+                ("[=<", ">]", Presence::OnlyAttached),
+            ]
+            .into_iter()
+            .find_map(|(open, close, presence)| {
+                Some((presence, between(last, open, close)?.to_owned()))
+            })
+        });
+        words.truncate(words.len() - usize::from(value.is_some()));
+        if words.is_empty() || words.iter().any(|word| word.contains(['<', '>', '=', ','])) {
+            return Err(format!(
+                "{text:?} is not a flag like \"-a --all\" or \"-n --lines <count>\""
+            ));
+        }
+        Ok(Self { spellings: words.into_iter().map(str::to_owned).collect(), value })
+    }
+}
+
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spellings.join(" "))?;
+        match &self.value {
+            None => Ok(()),
+            Some((Presence::Required, kind)) => write!(f, " <{kind}>"),
+            Some((Presence::Optional, kind)) => write!(f, " [<{kind}>]"),
+            Some((Presence::OnlyAttached, kind)) => write!(f, " [=<{kind}>]"),
+        }
+    }
+}
+
+/// One position among the arguments: `<unit>`, `[<unit>]`, `<unit>...` or `[<unit>...]`.
+#[derive(Debug)]
+pub struct Slot {
+    pub(crate) kind: String,
+    pub(crate) optional: bool,
+    pub(crate) repeats: bool,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Slots(pub Vec<Slot>);
+
+impl TryFrom<String> for Slots {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let slot = |word| {
+            let inner = between(word, "[", "]");
+            let word = inner.unwrap_or(word);
+            let repeated = word.strip_suffix("...");
+            let kind = between(repeated.unwrap_or(word), "<", ">")?.to_owned();
+            Some(Slot { kind, optional: inner.is_some(), repeats: repeated.is_some() })
+        };
+        let slots = text.split_whitespace().map(slot).collect::<Option<_>>();
+        slots.map(Self).ok_or_else(|| {
+            format!("{text:?} is not a list of arguments like \"<text> [<readable>...]\"")
+        })
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (open, close) = if self.optional { ("[", "]") } else { ("", "") };
+        write!(f, "{open}<{}>{}{close}", self.kind, if self.repeats { "..." } else { "" })
+    }
+}
+
+fn between<'a>(word: &'a str, open: &str, close: &str) -> Option<&'a str> {
+    word.strip_prefix(open)?.strip_suffix(close)
+}

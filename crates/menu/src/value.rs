@@ -1,0 +1,173 @@
+//! The types of a flag's value or an argument.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+
+use regex_lite::Regex;
+use serde::Deserialize;
+
+use crate::paths::Right;
+
+/// An entry's own type: another one, narrowed by patterns.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnType {
+    is: Option<String>,
+    pattern: Option<String>,
+    except: Option<String>,
+    about: Option<String>,
+}
+
+pub type OwnTypes = BTreeMap<String, OwnType>;
+
+/// A type, ready to check values.
+pub struct Type<'a> {
+    base: Base<'a>,
+    pattern: Option<Regex>,
+    except: Option<Regex>,
+    about: Option<&'a str>,
+}
+
+enum Base<'a> {
+    Text,
+    Integer(RangeInclusive<i64>),
+    Choice(&'a str),
+    Address,
+    Path(Right),
+    Named { pattern: Regex, about: &'static str },
+}
+
+/// Name, pattern and description.
+const NAMED: &[(&str, &str, &str)] = &[
+    ("name", r"\w[\w.@:+-]*", "a plain name"),
+    ("names", r"[\w%+-][\w.@:%+/,-]*", "names with commas between them"),
+    ("unit", r"[\w*][\w.@:*?\\\[\]-]*", "a systemd unit, such as nginx.service"),
+    ("container", r"[a-zA-Z0-9][\w.-]*", "a container's name or id"),
+    ("time", r"[\w@+-][\w :.,+/-]*", "a time, such as \"1 hour ago\" or \"2027-01-31 12:00\""),
+    ("size", r"[+-]?\d+(\.\d+)?[a-zA-Z]*", "a size, such as 100M"),
+];
+
+impl<'a> Type<'a> {
+    pub fn new(name: &'a str, own: &'a OwnTypes) -> Result<Self, String> {
+        let Some(narrowed) = own.get(name) else {
+            return Ok(Self { base: Base::new(name)?, pattern: None, except: None, about: None });
+        };
+        let compile = |pattern: &Option<String>| {
+            pattern.as_ref().map(|text| anchored(&with_references(text, own)?)).transpose()
+        };
+        Ok(Self {
+            base: Base::new(narrowed.is.as_deref().unwrap_or("text"))?,
+            pattern: compile(&narrowed.pattern)?,
+            except: compile(&narrowed.except)?,
+            about: narrowed.about.as_deref(),
+        })
+    }
+
+    /// For a path, this leaves the right to be checked.
+    pub fn fits(&self, value: &str) -> bool {
+        self.base.fits(value)
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(value))
+            && !self.except.as_ref().is_some_and(|except| except.is_match(value))
+    }
+
+    pub fn right(&self) -> Option<Right> {
+        if let Base::Path(right) = self.base { Some(right) } else { None }
+    }
+
+    pub fn describe(&self) -> String {
+        match (self.about, &self.pattern) {
+            (Some(about), _) => about.to_owned(),
+            (None, Some(pattern)) => format!("a match for {}", pattern.as_str()),
+            (None, None) => self.base.describe(),
+        }
+    }
+}
+
+/// Whether a type names files that the program opens. Compiles nothing.
+pub fn is_read(name: &str, own: &OwnTypes) -> bool {
+    let base = own.get(name).map_or(Some(name), |narrowed| narrowed.is.as_deref());
+    matches!(base, Some("readable" | "tree"))
+}
+
+impl<'a> Base<'a> {
+    fn new(name: &'a str) -> Result<Self, String> {
+        let range = name
+            .split_once("..")
+            .and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?));
+        Ok(match (name, range) {
+            (_, Some(range)) => Self::Integer(range),
+            ("text", _) => Self::Text,
+            ("count", _) => Self::Integer(0..=i32::MAX.into()),
+            ("address", _) => Self::Address,
+            ("listable", _) => Self::Path(Right::List),
+            ("readable", _) => Self::Path(Right::Read),
+            ("tree", _) => Self::Path(Right::ReadTree),
+            _ if name.contains('|') => Self::Choice(name),
+            _ => match NAMED.iter().find(|(known, ..)| *known == name) {
+                Some((_, pattern, about)) => Self::Named { pattern: anchored(pattern)?, about },
+                None => return Err(format!("there is no type <{name}>")),
+            },
+        })
+    }
+
+    fn fits(&self, value: &str) -> bool {
+        match self {
+            Self::Text => true,
+            Self::Path(_) => !value.is_empty(),
+            Self::Integer(range) => {
+                !value.starts_with('+') && value.parse().is_ok_and(|number| range.contains(&number))
+            }
+            Self::Choice(choices) => {
+                !value.is_empty() && choices.split('|').any(|choice| choice == value)
+            }
+            Self::Address => {
+                let (address, prefix) = value.split_once('/').unwrap_or((value, "0"));
+                address.parse::<IpAddr>().is_ok()
+                    && prefix.parse().is_ok_and(|bits: u8| bits <= 128)
+            }
+            Self::Named { pattern, .. } => pattern.is_match(value),
+        }
+    }
+
+    fn describe(&self) -> String {
+        match self {
+            Self::Text => "any text".into(),
+            Self::Integer(range) => format!("a number from {} to {}", range.start(), range.end()),
+            Self::Choice(choices) => {
+                format!("one of {}", choices.trim_matches('|').replace('|', ", "))
+            }
+            Self::Address => "an IP address or network".into(),
+            Self::Path(Right::List) => "a path".into(),
+            Self::Path(Right::Read) => "a readable file".into(),
+            Self::Path(Right::ReadTree) => "a readable file or folder".into(),
+            Self::Named { about, .. } => (*about).into(),
+        }
+    }
+}
+
+/// A pattern must match the whole value, newlines and all.
+fn anchored(pattern: &str) -> Result<Regex, String> {
+    let invalid = |error| format!("the pattern {pattern} is not valid: {error}");
+    // Alone first, so that `a)|(b` cannot slip out of the anchors.
+    if pattern.contains(')') {
+        Regex::new(pattern).map_err(invalid)?;
+    }
+    Regex::new(&format!(r"\A(?s:{pattern})\z")).map_err(invalid)
+}
+
+/// Replaces each `(?&name)` with that type's pattern.
+fn with_references(pattern: &str, own: &OwnTypes) -> Result<String, String> {
+    const MAX_REFERENCES: usize = 100;
+    let mut pattern = pattern.to_owned();
+    for _ in 0..MAX_REFERENCES {
+        let Some((before, rest)) = pattern.split_once("(?&") else { return Ok(pattern) };
+        let (name, after) = rest.split_once(')').unwrap_or((rest, ""));
+        let referred = own.get(name).and_then(|other| other.pattern.as_ref());
+        pattern = format!(
+            "{before}(?:{}){after}",
+            referred.ok_or_else(|| format!("there is no pattern (?&{name})"))?
+        );
+    }
+    Err(format!("a pattern refers to itself, or to more than {MAX_REFERENCES} others"))
+}

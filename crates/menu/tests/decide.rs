@@ -1,0 +1,217 @@
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use operator_leash_menu::Menu;
+
+fn menu(text: &str) -> Menu {
+    Menu::parse(text, "menu.toml").unwrap()
+}
+
+/// The argv of the line's last command.
+#[track_caller]
+fn argv(menu: &Menu, line: &str) -> String {
+    let plan = menu.decide(line.as_bytes()).unwrap();
+    plan.steps().last().unwrap().program().unwrap().argv().join(" ")
+}
+
+#[track_caller]
+fn refusal(menu: &Menu, line: &str) -> String {
+    menu.decide(line.as_bytes()).unwrap_err().render("ro-menu", "refused")
+}
+
+#[test]
+fn the_argv_is_rebuilt_in_the_menus_own_spelling() {
+    let menu = Menu::with_every_built_in();
+    for (line, rebuilt) in [
+        ("sudo -n /usr/bin/ss -tlnp", "ss -t -l -n -p"),
+        ("journalctl --lines 50 -b -1 --unit=a", "journalctl -n50 -b-1 -ua"),
+        ("journalctl -n -b", "journalctl -n -b"),
+        ("head -20", "head -n20"),
+        ("docker logs web -n5", "docker logs web --tail=5"),
+        ("grep -e -r", "grep -e-r"),
+        ("cut -d '' -d= -f1", "cut -d  -d = -f1"),
+        ("ps -ef -o cmd", "ps -A -f --format=cmd"),
+        ("ip -br a s lo", "ip -brief address show lo"),
+        ("find /etc -name -delete", "find /etc -name -delete"),
+    ] {
+        assert_eq!(argv(&menu, line), rebuilt);
+    }
+}
+
+#[test]
+fn a_refusal_names_the_word_the_reason_and_what_works() {
+    let menu = Menu::with_every_built_in();
+    for (line, reason, hint) in [
+        (
+            "journalctl -fu nginx",
+            "journalctl: -f follows the log and never ends",
+            "journalctl -u nginx -n 100",
+        ),
+        ("df --human /", "df: --human is not an allowed flag", "df --human-readable /"),
+        ("ls -lQ /etc", "ls: -Q is not an allowed flag", "ls -l /etc"),
+        ("vmstat 1 99", "vmstat: 99 is not a count of samples", "vmstat 1 2"),
+        ("uptme", "uptme is not in this server's menu", "the nearest is `uptime`"),
+        ("sudo -u root id", "sudo -u: sudo grants nothing here", "run the command without sudo"),
+    ] {
+        let said = refusal(&menu, line);
+        assert!(said.contains(reason) && said.contains(&format!("hint: {hint}")), "{said}");
+    }
+    assert!(refusal(&self::menu("include = ['base']"), "df -h").contains("add \"disk\""));
+}
+
+#[test]
+fn a_fixed_verb_takes_no_further_words() {
+    let menu = menu("[[command]]\nname = 'disk  usage'\nrun = ['/usr/bin/df', '-h']");
+    assert_eq!(argv(&menu, "disk usage"), "/usr/bin/df -h");
+    assert!(refusal(&menu, "disk usage /").contains("/ is not an allowed argument"));
+    assert!(refusal(&menu, "disk").contains("the nearest is `disk usage`"));
+}
+
+#[test]
+fn patterns_match_the_whole_value() {
+    let menu = menu("[[command]]\nname = 'x'\nargs = '<t>'\ntypes.t.pattern = 'a|b'");
+    assert_eq!(argv(&menu, "x b"), "x b");
+    for line in ["x ab", "x 'a\n'", "x 'c\nb'"] {
+        assert!(refusal(&menu, line).contains("is not a match for"), "{line}");
+    }
+}
+
+#[test]
+fn hiding_an_entry_hides_each_of_its_spellings() {
+    let menu = menu("include = ['containers', 'journal']\nhide = ['docker logs', 'dmesg']");
+    for line in ["docker logs web", "docker container logs web", "podman logs web", "dmesg"] {
+        assert!(menu.decide(line.as_bytes()).is_err(), "{line}");
+    }
+    assert_eq!(argv(&menu, "docker ps"), "docker ps");
+}
+
+#[test]
+fn a_mistake_in_a_menu_names_its_line() {
+    for (mistake, complaint) in [
+        ("includes = []", "unknown field `includes`"),
+        ("include = ['dsik']", "no built-in menu"),
+        ("hide = ['docker log']", "no built-in entry"),
+        ("readable = ['logs']", "not an absolute path"),
+        ("timeout = 30", "duration with a unit"),
+        ("[[command]]\nname = 'x'\nargs = '<nope>'", "no type <nope>"),
+        ("[[command]]\nname = 'x'\nrun = ['df -h']", "each argument as a string"),
+        ("[[command]]\nname = 'x'\nrun = ['./x']", "absolute path"),
+        ("[[command]]\nname = 'help me'", "cannot start with help"),
+        ("[[command]]\nname = 'x'\nrequire.-n = 'never ends'", "not among the flags"),
+        ("[[command]]\nname = 'x'\ntypes.t.pattern = 'a)|(b'", "not valid"),
+        ("[[command]]\nname = 'x'\ntypes.t.pattern = '(?&t)'", "refers to itself"),
+    ] {
+        let error = Menu::parse(&format!("# one\n\n{mistake}"), "menu.toml").unwrap_err().message;
+        assert!(error.starts_with("menu.toml:3: ") && error.contains(complaint), "{error}");
+    }
+}
+
+/// A readable `logs` folder with secrets in it, links out of it and a private folder below it.
+fn logs_with_traps(top: &Path) -> Menu {
+    for file in [
+        "logs/app.log",
+        "logs/-n",
+        "logs/.env",
+        "logs/web/a.log",
+        "logs/tls/SITE.KEY",
+        "logs/tls/b.log",
+        "logs/audit/log",
+        "outside",
+    ] {
+        fs::create_dir_all(top.join(file).parent().unwrap()).unwrap();
+        fs::write(top.join(file), "x\n").unwrap();
+    }
+    symlink("../outside", top.join("logs/out.link")).unwrap();
+    symlink("audit/log", top.join("logs/audit.link")).unwrap();
+    symlink("..", top.join("logs/up")).unwrap();
+    symlink("loop", top.join("logs/loop")).unwrap();
+    let mut menu =
+        menu(&format!("include = ['filters', 'disk']\nreadable = ['{}/logs/']", top.display()));
+    menu.keep_private(&top.join("logs/audit"));
+    menu
+}
+
+#[test]
+fn no_spelling_of_a_path_reaches_a_secret() {
+    let top = tempfile::tempdir().unwrap();
+    let menu = logs_with_traps(top.path());
+    let cd = format!("cd {}/logs;", top.path().display());
+    for path in [
+        "../outside",
+        "out.link",
+        "up/outside",
+        "up/../outside",
+        "web/../../outside",
+        "*.link",
+        "loop",
+        ".env",
+        ".e*",
+        "tls/SITE.KEY",
+        "tls/*",
+        "audit/log",
+        "audit//./log",
+        "audit.link",
+        "*/log",
+        "aud*/missing",
+        "/proc/self/cwd/app.log",
+        "/dev/stdin",
+    ] {
+        assert!(menu.decide(format!("{cd} cat {path}").as_bytes()).is_err(), "{path}");
+    }
+    assert_eq!(
+        argv(&menu, &format!("{cd} cat up/logs/app.log *.log ?n none*")),
+        "cat up/logs/app.log app.log ./-n none*"
+    );
+    assert!(
+        refusal(&menu, &format!("{cd} tail +5f app.log")).contains("+5f is not an allowed flag")
+    );
+}
+
+#[test]
+fn listing_is_a_wider_right_than_reading() {
+    let top = tempfile::tempdir().unwrap();
+    let menu = logs_with_traps(top.path());
+    let cd = format!("cd {}/logs;", top.path().display());
+    assert_eq!(argv(&menu, &format!("{cd} ls .env ../outside")), "ls .env ../outside");
+    assert!(refusal(&menu, &format!("{cd} ls audit")).contains("operator's own"));
+    assert_eq!(argv(&menu, &format!("{cd} du -s [at]*[pst]*[gst]")), "du -s app.log");
+}
+
+#[test]
+fn a_recursive_search_gets_only_what_may_be_read() {
+    let top = tempfile::tempdir().unwrap();
+    let menu = logs_with_traps(top.path());
+    let plan =
+        menu.decide(format!("cd {}; grep -R x logs", top.path().display()).as_bytes()).unwrap();
+    let program = plan.steps().last().unwrap().program().unwrap();
+    let mut searched = program.argv().split_off(3);
+    searched.sort();
+    assert_eq!(searched, ["logs/-n", "logs/app.log", "logs/tls/b.log", "logs/web"]);
+    assert_eq!(program.left_out.len(), 7, "{:?}", program.left_out);
+}
+
+#[test]
+fn a_glob_is_capped_and_expands_only_in_paths() {
+    let top = tempfile::tempdir().unwrap();
+    let menu = Menu::with_every_built_in();
+    (0..1000).for_each(|number| fs::write(top.path().join(number.to_string()), "").unwrap());
+    let cd = format!("cd {};", top.path().display());
+    assert_eq!(argv(&menu, &format!("{cd} ls *")).split(' ').count(), 1001);
+    assert_eq!(argv(&menu, &format!("{cd} echo *")), "echo *");
+    fs::write(top.path().join("one more"), "").unwrap();
+    assert!(refusal(&menu, &format!("{cd} ls *")).contains("more than 1000 paths"));
+    assert!(
+        refusal(&menu, &format!("{cd} ls {}", "1* ".repeat(200)))
+            .contains("more than 100000 names")
+    );
+}
+
+#[test]
+fn a_cd_that_may_be_skipped_is_refused() {
+    let menu = Menu::with_every_built_in();
+    for line in ["false && cd /var/log; cat syslog", "cd /var/log | cat syslog", "cd /etc/operator"]
+    {
+        assert!(menu.decide(line.as_bytes()).is_err(), "{line}");
+    }
+}

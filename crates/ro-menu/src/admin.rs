@@ -1,0 +1,11 @@
+//! The admin's commands. None of this runs for the operator.
+
+mod doctor;
+mod install;
+mod selftest;
+mod suggest;
+
+pub use doctor::doctor;
+pub use install::{install, uninstall};
+pub use selftest::selftest;
+pub use suggest::suggest;

@@ -1,0 +1,136 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use leash_cli::{Context, Result};
+use leash_menu::Menu;
+
+/// A read-only SSH forced command for AI agents.
+///
+/// With no subcommand, it runs the line in SSH_ORIGINAL_COMMAND if the menu allows all of it.
+#[derive(Debug, Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(flatten)]
+    pub places: Places,
+    /// What to call the key in the audit log
+    #[arg(long, global = true, value_name = "NAME")]
+    pub key_name: Option<String>,
+    #[command(subcommand)]
+    pub verb: Option<Verb>,
+}
+
+#[derive(Debug, PartialEq, Args)]
+pub struct Places {
+    /// The menu
+    #[arg(long, global = true, value_name = "FILE", default_value = crate::DEFAULT_MENU)]
+    pub menu: PathBuf,
+    /// The audit log
+    #[arg(long, global = true, value_name = "FILE", default_value = leash_audit::DEFAULT_LOG)]
+    pub log: PathBuf,
+    /// While this file exists, everything is refused
+    #[arg(long, global = true, value_name = "FILE", default_value = leash_config::DISABLED_FILE)]
+    pub disabled_file: PathBuf,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Verb {
+    /// Say whether a line is allowed, and run nothing
+    Check {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// The line, as the agent would send it
+        #[arg(required = true, trailing_var_arg = true)]
+        line: Vec<OsString>,
+    },
+    /// Show what the menu allows, as `help` shows it to the agent
+    Describe {
+        #[command(flatten)]
+        style: Style,
+        /// A command, or `paths`
+        topic: Vec<String>,
+    },
+    /// Check every example in the menu, and run nothing
+    Selftest {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Rank the logged refusals and draft entries for them
+    Suggest {
+        /// How many to show
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        top: usize,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check the live set-up
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Set up the account operator-ro for a key
+    Install(Install),
+    /// Remove the account and its sudo rule; keep the menu and the log
+    Uninstall {
+        /// Print the steps and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// What sudo runs for an entry that needs root
+    #[command(hide = true)]
+    AsRoot,
+}
+
+#[derive(Clone, Copy, Debug, Args)]
+#[group(multiple = false)]
+pub struct Style {
+    /// Print a page for an agent's instructions
+    #[arg(long)]
+    pub markdown: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Install {
+    /// The operator's public read key
+    #[arg(long, value_name = "FILE.pub")]
+    pub key: PathBuf,
+    /// The addresses or networks that the key may come from, with commas between them
+    #[arg(long, value_name = "ADDR")]
+    pub from: String,
+    /// Print the steps and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl Default for Places {
+    fn default() -> Self {
+        Self {
+            menu: crate::DEFAULT_MENU.into(),
+            log: leash_audit::DEFAULT_LOG.into(),
+            disabled_file: leash_config::DISABLED_FILE.into(),
+        }
+    }
+}
+
+impl Places {
+    pub fn load_menu(&self) -> Result<Menu> {
+        self.load_menu_with(|text, origin| Menu::parse(&text, origin))
+    }
+
+    /// Wherever the menu and the log are, the caller can read neither.
+    pub fn load_menu_with(&self, parse: impl FnOnce(String, &str) -> Result<Menu>) -> Result<Menu> {
+        let text = leash_config::read_trusted(&self.menu)
+            .hint("the admin can write a menu with `ro-menu install`, or name one with --menu")?;
+        let mut menu = parse(text, &self.menu.to_string_lossy())?;
+        menu.keep_private(&self.menu);
+        menu.keep_private(&self.log);
+        Ok(menu)
+    }
+}

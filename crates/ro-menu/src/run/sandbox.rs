@@ -1,0 +1,84 @@
+//! Landlock: a second guard behind the menu, where the kernel has it.
+
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr,
+};
+use leash_cli::{Error, Result};
+use leash_menu::{Program, Sandbox};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
+/// The newest that only limits writes; later ones add ioctls and sockets, which readers need.
+const WRITES: ABI = ABI::V3;
+
+/// What a program opens to start at all.
+const SYSTEM_FILES: [&str; 8] = [
+    "/usr",
+    "/lib",
+    "/lib64",
+    "/bin",
+    "/sbin",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/dev/urandom",
+];
+
+/// Calls `start` on a thread of its own that is held to the program's sandbox.
+/// The process that it spawns inherits that, and the rest of ro-menu does not.
+pub fn confined<T: Send>(
+    path: &Path,
+    program: &Program,
+    scratch: Option<&Path>,
+    start: impl FnOnce() -> T + Send,
+) -> Result<T> {
+    if program.sandbox == Sandbox::Off {
+        return Ok(start());
+    }
+    let rules = rules(path, program, scratch)?;
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new()
+            .spawn_scoped(scope, || rules.restrict_self().map(|_| start()))?;
+        Ok(thread.join().map_err(|_| Error::new("its thread panicked"))??)
+    })
+}
+
+fn rules(path: &Path, program: &Program, scratch: Option<&Path>) -> Result<RulesetCreated> {
+    let named_files_only = program.sandbox == Sandbox::NamedFiles;
+    let mut ruleset = Ruleset::default();
+    let mut handled = AccessFs::from_write(WRITES);
+    if named_files_only {
+        handled |= AccessFs::ReadFile;
+        ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?;
+    }
+    let mut rules = ruleset.handle_access(handled)?.create()?;
+    let mut allow = |opened: Option<OwnedFd>, access: BitFlags<AccessFs>| match opened {
+        Some(place) => (&mut rules).add_rule(PathBeneath::new(place, access)).map(drop),
+        // What is not there needs no rule, and the program says so itself.
+        None => Ok(()),
+    };
+
+    allow(
+        open(Path::new("/dev/null"), ResolveFlags::empty()),
+        handled & AccessFs::from_file(WRITES),
+    )?;
+    allow(scratch.and_then(|folder| open(folder, ResolveFlags::empty())), handled)?;
+    if named_files_only {
+        for file in SYSTEM_FILES.iter().map(Path::new).chain([path]) {
+            allow(open(file, ResolveFlags::empty()), AccessFs::ReadFile.into())?;
+        }
+        for file in &program.reads {
+            // /proc/self is another folder for the program. Landlock itself keeps it out of other processes' secrets.
+            let file = if file.starts_with("/proc") { Path::new("/proc") } else { file };
+            // The path had no links when it was checked. One that has appeared since gets no rule.
+            allow(open(file, ResolveFlags::NO_SYMLINKS), AccessFs::ReadFile.into())?;
+        }
+    }
+    Ok(rules)
+}
+
+fn open(path: &Path, resolve: ResolveFlags) -> Option<OwnedFd> {
+    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), resolve).ok()
+}

@@ -1,0 +1,139 @@
+//! Landlock behind a menu that is wrong, and the built-in menus against the real programs.
+
+use std::fs;
+use std::process::Command;
+
+use operator_leash_tests::{Machine, Run, write};
+
+use crate::{EVERY_MENU, Server};
+
+#[test]
+fn a_careless_entry_still_cannot_write() {
+    let server = Server::with_menu("[[command]]\nname = ['touch', 'rm', 'mkdir']\nargs = '<text>'");
+    write(server.path("kept"), "");
+    for line in ["touch FOLDER/new", "mkdir FOLDER/new", "rm FOLDER/kept"] {
+        server.ask(line).exits(1).complains("Permission denied");
+    }
+    assert!(server.path("kept").exists() && !server.path("new").exists());
+}
+
+#[test]
+fn a_careless_reader_still_opens_only_the_files_that_were_checked() {
+    let server = Server::with_menu(
+        "readable = ['FOLDER/open']\n[[command]]\nname = 'cat'\nargs = '<readable> <text>'",
+    );
+    write(server.path("open"), "harmless");
+    write(server.path("closed"), "precious");
+    server
+        .ask("cat FOLDER/open FOLDER/closed")
+        .prints("harmless")
+        .complains("Permission denied")
+        .never_shows("precious");
+}
+
+#[test]
+fn the_log_and_the_menu_stay_unread_inside_a_readable_folder() {
+    let server = Server::with_menu(&format!("{EVERY_MENU}readable = ['FOLDER/']"));
+    write(server.path("app.log"), "include me\n");
+    server.ask("cat FOLDER/audit.jsonl").exits(126);
+    server.ask("cat FOLDER/men?.toml").exits(126);
+    let found = server.ask("grep -r include FOLDER/").succeeds().complains("left out");
+    assert_eq!(found.stdout, server.in_folder("FOLDER/app.log:include me\n"));
+}
+
+#[test]
+fn no_accepted_form_of_ps_shows_an_environment() {
+    // Without Landlock, which would hide the environment too.
+    let server = Server::with_menu(EVERY_MENU);
+    let _victim = Command::new("sleep").arg("600").env_clear().env("TOKEN", "precious").start();
+    for line in [
+        "ps -ef -o cmd",
+        "ps -ue",
+        "ps -uxe",
+        "ps -e -f -o args -C e",
+        "ps -e aux",
+        "ps -eu x",
+        "ps -elj -o cmd",
+        "ps k e",
+        "ps ax o e",
+    ] {
+        let verdict = server.admin(&["check", "--json", "--", line]).succeeds().json();
+        let argv: Vec<&str> = verdict["runs"][0]["argv"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|word| word.as_str().unwrap())
+            .collect();
+        Command::new(argv[0]).args(&argv[1..]).run().never_shows("precious");
+    }
+    Command::new("ps").args(["axeww"]).run().prints("TOKEN=precious");
+}
+
+#[test]
+fn a_scratch_folder_is_gone_afterwards() {
+    let server = Server::with_menu("[[command]]\nname = 'mktemp'\nscratch = true");
+    let made = server.ask("mktemp").succeeds().stdout;
+    assert!(made.contains("/ro-menu."), "{made}");
+    assert!(fs::metadata(made.trim().rsplit_once('/').unwrap().0).is_err());
+}
+
+/// Landlock would turn a write into an error, so this looks for attempts that succeed or are denied alike.
+#[test]
+#[ignore = "needs root"]
+fn no_built_in_example_changes_a_file() {
+    let machine = Machine::boot("server", &["ro-menu"]);
+    machine.write("/etc/operator/menu.toml", EVERY_MENU);
+    machine
+        .sh("echo error >/var/log/syslog; touch /var/log/wtmp /var/log/btmp /var/log/lastlog")
+        .succeeds();
+    let described = machine.sh("ro-menu describe --json").succeeds().json();
+    let installed = described["commands"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|command| command["installed"] == true);
+    let examples: Vec<&str> = installed
+        .flat_map(|command| command["examples"].as_array().unwrap())
+        .map(|line| line.as_str().unwrap())
+        .collect();
+    assert!(examples.len() > 100);
+
+    let mut writes = Vec::new();
+    for line in examples {
+        let mut strace = machine.command("strace");
+        strace.args(["-f", "-z", "-y", "-qq", "-o", "/tmp/trace", "-e", "trace=%file", "ro-menu"]);
+        let outcome = strace.env("SSH_ORIGINAL_COMMAND", line).run();
+        assert!(!matches!(outcome.status, Some(124..=126)), "{line}: {outcome:?}");
+        let trace = machine.read("/tmp/trace");
+        writes.extend(
+            trace.lines().filter(|call| changes_a_file(call)).map(|call| format!("{line}: {call}")),
+        );
+    }
+    assert_eq!(writes, [""; 0]);
+}
+
+fn changes_a_file(call: &str) -> bool {
+    let changing = [
+        "O_WRONLY",
+        "O_RDWR",
+        "O_CREAT",
+        " mkdir",
+        " unlink",
+        " rename",
+        " chmod",
+        " fchmodat",
+        " chown",
+        " symlink",
+        " truncate",
+    ];
+    let harmless = [
+        "/dev/null",
+        "/dev/tty",
+        "/var/log/operator",
+        "/tmp/ro-menu.",
+        "/run/xtables.lock",
+        "/run/ufw.lock",
+    ];
+    changing.iter().any(|word| call.contains(word))
+        && !harmless.iter().any(|path| call.contains(path))
+}
