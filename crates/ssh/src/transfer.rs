@@ -31,6 +31,10 @@ fn deny_requests(message: &str) -> std::io::Result<()> {
 
     const INIT: u8 = 1;
     const VERSION_3: [u8; 5] = [2, 0, 0, 0, 3];
+    const LSTAT: u8 = 7;
+    const STAT: u8 = 17;
+    const ATTRS: u8 = 105;
+    const A_CLOSED_FILE: [u8; 8] = [0, 0, 0, 4, 0, 0, 0x80, 0];
     const STATUS: u8 = 101;
     const PERMISSION_DENIED: [u8; 4] = [0, 0, 0, 3];
     const MAX_REQUESTS: usize = 8;
@@ -47,6 +51,8 @@ fn deny_requests(message: &str) -> std::io::Result<()> {
         let (id, text, language) = (&request[5..9], framed(message.as_bytes()), framed(b""));
         let reply = match request[4] {
             INIT => VERSION_3.to_vec(),
+            // scp would report a denied stat as "no such file"; a denied open it reports truly.
+            LSTAT | STAT => [&[ATTRS], id, &A_CLOSED_FILE].concat(),
             _ => [&[STATUS], id, &PERMISSION_DENIED, &text, &language].concat(),
         };
         stdout().write_all(&framed(&reply))?;

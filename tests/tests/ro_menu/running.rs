@@ -129,3 +129,24 @@ fn a_broken_or_loose_menu_refuses_everything() {
     fs::remove_file(server.path("menu.toml")).unwrap();
     server.ask("true").exits(125).complains("menu.toml");
 }
+
+#[test]
+fn a_large_menu_decides_the_same_every_time_and_is_checked_again_when_edited() {
+    let entry =
+        |number| format!("[[command]]\nname = 'say{number} it'\nrun = ['echo', 'said {number}']\n");
+    let entries: String = (0..500).map(entry).collect();
+    let server = Server::with_menu(&entries);
+    for _ in 0..2 {
+        server.ask("say0 it; say499 it").succeeds().prints("said 0\nsaid 499\n");
+    }
+    assert!(server.records()[2]["menu_checked"].is_string());
+
+    let in_a_string =
+        "[[command]]\nname = 'x'\nabout = \"\"\"\n[[command]]\nname = 'id'\n#\"\"\"\n";
+    for (addition, status) in [(in_a_string, 126), ("[[command]]\nname = 'x'\nrot = true", 125)] {
+        server.set_menu(&format!("{entries}{addition}"));
+        for _ in 0..2 {
+            server.ask("id").exits(status);
+        }
+    }
+}

@@ -77,7 +77,7 @@ fn a_scratch_folder_is_gone_afterwards() {
     assert!(fs::metadata(made.trim().rsplit_once('/').unwrap().0).is_err());
 }
 
-/// Landlock would turn a write into an error, so this looks for attempts that succeed or are denied alike.
+/// As root, so that no file's mode stands in for the menu and the sandbox.
 #[test]
 #[ignore = "needs root"]
 fn no_built_in_example_changes_a_file() {
@@ -101,9 +101,21 @@ fn no_built_in_example_changes_a_file() {
     let mut writes = Vec::new();
     for line in examples {
         let mut strace = machine.command("strace");
-        strace.args(["-f", "-z", "-y", "-qq", "-o", "/tmp/trace", "-e", "trace=%file", "ro-menu"]);
+        strace.args([
+            "-f",
+            "--seccomp-bpf",
+            "-z",
+            "-y",
+            "-qq",
+            "-o",
+            "/tmp/trace",
+            "-e",
+            "trace=%file",
+            "ro-menu",
+        ]);
         let outcome = strace.env("SSH_ORIGINAL_COMMAND", line).run();
-        assert!(!matches!(outcome.status, Some(124..=126)), "{line}: {outcome:?}");
+        let ours = outcome.stderr.contains("ro-menu: ") && outcome.status != Some(127);
+        assert!(!ours || outcome.stderr.contains("left out"), "{line}: {outcome:?}");
         let trace = machine.read("/tmp/trace");
         writes.extend(
             trace.lines().filter(|call| changes_a_file(call)).map(|call| format!("{line}: {call}")),

@@ -57,18 +57,14 @@ fn help_for_programs_is_never_cut() {
 fn file_transfers_get_a_clear_refusal() {
     let server = Server::with_menu(EVERY_MENU);
     let config = server.path("reader.ssh_config");
-    for (program, arguments) in [
-        ("sftp", &["server"][..]),
-        ("scp", &["server:/etc/passwd", "/dev/null"]),
-        ("scp", &["-O", "/etc/passwd", "server:x"]),
+    // Over SFTP, scp shows the code of a refusal and not its text.
+    for (program, arguments, said) in [
+        ("sftp", &["server"][..], "does not work with this key"),
+        ("scp", &["-O", "/etc/passwd", "server:x"], "does not work with this key"),
+        ("scp", &["/etc/passwd", "server:x"], "Permission denied"),
+        ("scp", &["server:/etc/passwd", "/dev/null"], "Permission denied"),
     ] {
-        Command::new(program)
-            .arg("-F")
-            .arg(&config)
-            .args(arguments)
-            .run()
-            .fails()
-            .complains("does not work with this key");
+        Command::new(program).arg("-F").arg(&config).args(arguments).run().fails().complains(said);
     }
     server
         .ask("rsync --server --sender -e.LsfxC . /etc")
