@@ -1,0 +1,55 @@
+//! `drill`: the real thing, at a time when it harms nothing.
+
+use leash_cli::{Error, Result};
+
+use crate::fleet::Fleet;
+use crate::report::{Outcome, Report};
+use crate::server::{Failure, Server};
+use crate::{engage, restore, status};
+
+pub fn run(fleet: &Fleet, server: &mut Server, report: &mut Report) -> Result<Outcome> {
+    check_quiet(fleet, server, report)?;
+    if !report.confirmed() {
+        return Ok(Outcome::Declined);
+    }
+    report.lines.clear();
+    (report.connections, report.processes) = (0, 0);
+
+    let options = engage::Options { rehearsal: true, ..Default::default() };
+    if let Err(error) = engage::run(fleet, server, options, report) {
+        report.problem(error);
+    }
+    if let Err(Failure::Unreachable(error) | Failure::NoShell(error)) =
+        Server::connect(&fleet.config, server.config)
+    {
+        report.problem(error.within("your own login fails while the switch is engaged"));
+    }
+
+    // Over the first connection, which is the way back if the second has failed.
+    server.shell.renew_deadline();
+    let mut undone = Report::new(&report.server);
+    let restored = restore::run(fleet, server, false, &mut undone);
+    report.disabled = undone.disabled;
+    report.problems.append(&mut undone.problems);
+    if restored.as_ref().is_ok_and(|outcome| *outcome != Outcome::NotRestored) {
+        return Ok(if report.confirmed() { Outcome::DrillPassed } else { Outcome::DrillFailed });
+    }
+    restored.err().into_iter().for_each(|error| report.problem(error));
+    let hint = format!("run `kill-switch restore {}`", report.server);
+    Err(Error::new("the operator is still locked out").hint(hint))
+}
+
+fn check_quiet(fleet: &Fleet, server: &mut Server, report: &mut Report) -> Result<()> {
+    let state = status::inspect(fleet, server, report)?;
+    state.running.report_unknown(report);
+    if state.engaged {
+        let error = Error::new("the switch is engaged, and a drill would undo that");
+        report.problem(error.hint("restore first"));
+    } else if state.running.has_jobs() {
+        report.problem(Error::new("the operator has jobs running").hint("try again when they end"));
+    } else if report.lines.is_empty() {
+        let error = Error::new("none of the keys is authorised here, so a drill proves nothing");
+        report.problem(error.hint("check `keys` and `files` in the config"));
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! What the operator's key lines allow, which tells whose a connection can and cannot be.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use leash_ssh::authorized_keys::Entry;
+
+use crate::backup::Backup;
+use crate::edit::entries;
+use crate::keys::Keys;
+use crate::places::Place;
+use crate::report::Line;
+
+#[derive(Debug, Default)]
+pub struct Grants {
+    pub operator: Vec<Grant>,
+    /// Accounts on which someone else's key has a forced command.
+    pub forced_for_others: BTreeSet<u32>,
+}
+
+#[derive(Debug)]
+pub struct Grant {
+    pub uids: BTreeSet<u32>,
+    pub forced: bool,
+    pub terminal: bool,
+    from: Option<String>,
+}
+
+impl Grants {
+    /// From the lines that are there, and those that were removed earlier.
+    pub fn gather(places: &[Place], backups: &[Backup], keys: &Keys) -> Self {
+        let mut grants = Self::default();
+        for place in places {
+            for (_, entry) in entries(place.file.bytes()) {
+                if place.operator_key(&entry, keys).is_some() {
+                    grants.operator.push(Grant::new(&entry, &place.uids));
+                } else if entry.option("command").is_some() {
+                    grants.forced_for_others.extend(&place.uids);
+                }
+            }
+        }
+        for backup in backups {
+            let entries = backup.removal.lines().filter_map(Entry::parse);
+            grants.operator.extend(entries.map(|entry| Grant::new(&entry, &backup.origin.uids)));
+        }
+        grants
+    }
+}
+
+impl Grant {
+    fn new(entry: &Entry, uids: &BTreeSet<u32>) -> Self {
+        let has = |option| entry.option(option).is_some();
+        let terminal = has("pty") || !(has("restrict") || has("no-pty"));
+        Self { uids: uids.clone(), forced: has("command"), terminal, from: entry.option("from") }
+    }
+
+    /// False only where `from=` surely shuts the address out.
+    pub fn may_admit(&self, client: IpAddr) -> bool {
+        let Some(from) = &self.from else { return true };
+        from.split(',').any(|pattern| !pattern.starts_with('!') && may_match(pattern, client))
+    }
+
+    /// Whether `from=` names this very address.
+    pub fn names(&self, client: IpAddr) -> bool {
+        self.from.iter().flat_map(|from| from.split(',')).any(|name| name.parse() == Ok(client))
+    }
+}
+
+fn may_match(pattern: &str, client: IpAddr) -> bool {
+    let (network, length) = pattern.split_once('/').unwrap_or((pattern, "128"));
+    let shared_bits = match (network.parse(), client) {
+        (Ok(IpAddr::V4(a)), IpAddr::V4(b)) if a != b => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        (Ok(IpAddr::V6(a)), IpAddr::V6(b)) if a != b => (a.to_bits() ^ b.to_bits()).leading_zeros(),
+        (Ok(network), _) => return network == client,
+        (Err(_), _) => {
+            // A host name could stand for any address.
+            let fixed = pattern.split(['*', '?']).next().unwrap_or_default();
+            let numeric = pattern.chars().all(|c| c.is_ascii_digit() || ".*?".contains(c));
+            return !numeric || client.to_string().starts_with(fixed);
+        }
+    };
+    length.parse().is_ok_and(|length: u32| shared_bits >= length)
+}
+
+/// The operator's lines in these files, for a report.
+pub fn operator_lines<'a>(places: impl IntoIterator<Item = &'a Place>, keys: &Keys) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for place in places {
+        let file = place.file.bytes();
+        for (range, entry) in entries(file) {
+            let key = place.operator_key(&entry, keys);
+            lines.extend(key.map(|key| Line::new(key, &place.file.path, &file[range], &entry)));
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_sure_mismatch_clears_an_address() {
+        let client = "192.0.2.7".parse().unwrap();
+        for pattern in ["192.0.2.7", "192.0.2.0/29", "0.0.0.0/0", "192.0.*", "*", "laptop.lan"] {
+            assert!(may_match(pattern, client), "{pattern}");
+        }
+        for pattern in ["192.0.2.70", "192.0.2.0/30", "10.*", "::/0", "2001:db8::7"] {
+            assert!(!may_match(pattern, client), "{pattern}");
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! `init`: a first config.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use leash_cli::{Context, Result, escape, print};
+use leash_ssh::PublicKey;
+use toml::Value;
+
+use crate::backup::create_private_folder;
+use crate::config::check_destination;
+
+pub fn run(path: &Path, keys: &[PathBuf], servers: &[String], dry_run: bool) -> Result<()> {
+    let text = compose(keys, servers)?;
+    if dry_run {
+        print(text.trim_end());
+        return Ok(());
+    }
+    create(path, &text)
+        .context(format_args!("cannot write {}", path.display()))
+        .hint("edit the config that is there, or name another with --config")?;
+    let next = if keys.is_empty() || servers.is_empty() {
+        "List the operator's keys and your servers in it, then run"
+    } else {
+        "Now run"
+    };
+    print(format_args!(
+        "Wrote {}. {next} `kill-switch status`.",
+        escape(&path.to_string_lossy()[..])
+    ));
+    Ok(())
+}
+
+fn compose(keys: &[PathBuf], servers: &[String]) -> Result<String> {
+    let mut text = String::from("# See kill-switch.toml(5). Paths are relative to this file.\n\n");
+    text += "# The operator's public keys, never your own.\nkeys = [\n";
+    for key in keys {
+        PublicKey::read(key)?;
+        text += &format!("    {},\n", Value::from(&*std::path::absolute(key)?.to_string_lossy()));
+    }
+    text += "]\n";
+    for server in servers {
+        check_destination(server)?;
+        text += &format!("\n[[server]]\nssh = {}\n", Value::from(server.as_str()));
+    }
+    if servers.is_empty() {
+        text += "\n# [[server]]\n# ssh = \"nas\"\n";
+    }
+    Ok(text)
+}
+
+fn create(path: &Path, text: &str) -> std::io::Result<()> {
+    create_private_folder(path.parent().unwrap_or(path))?;
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)?.write_all(text.as_bytes())
+}

@@ -1,0 +1,54 @@
+//! Locks the operator out of every server, and puts it back.
+//!
+//! Each server gets one ssh connection with a shell at its far end (`server`). The shell only
+//! reads, writes and signals. What to remove (`edit`) and whom to end (`blame`) is decided here.
+
+mod backup;
+mod blame;
+mod cli;
+mod config;
+mod drill;
+pub mod edit;
+mod engage;
+mod fleet;
+mod grant;
+mod init;
+mod keys;
+mod login;
+mod places;
+mod process;
+mod report;
+mod restore;
+mod server;
+mod socket;
+mod sshd_config;
+mod status;
+mod strip;
+mod survey;
+mod sweep;
+
+use leash_cli::Result;
+
+use cli::{Args, Command};
+use config::Config;
+use fleet::{Action, Fleet};
+
+pub const TOOL: &str = "kill-switch";
+
+/// Returns whether everything was confirmed.
+pub fn run(args: Args) -> Result<bool> {
+    let path = args.config.map_or_else(config::default_path, Ok)?;
+    let (action, servers) = match args.command {
+        Command::Engage { dry_run, end_unknown, servers } => {
+            (Action::Engage(engage::Options { dry_run, end_unknown, rehearsal: false }), servers)
+        }
+        Command::Restore { dry_run, servers } => (Action::Restore { dry_run }, servers),
+        Command::Status { servers } => (Action::Status, servers),
+        Command::Drill { server } => (Action::Drill, vec![server]),
+        Command::Backups => return backup::list(&Config::read(&path)?.backups, args.json),
+        Command::Init { keys, dry_run, servers } => {
+            return init::run(&path, &keys, &servers, dry_run).map(|()| true);
+        }
+    };
+    Fleet::prepare(&path, action, args.log)?.run(&servers, args.json)
+}

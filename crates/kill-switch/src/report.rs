@@ -1,0 +1,160 @@
+//! What is said about one server, to people and as JSON.
+
+use leash_cli::{Error, Tone, escape, paint};
+use leash_ssh::authorized_keys::Entry;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    LockedOut,
+    AlreadyOut,
+    NotLockedOut,
+    WouldLockOut,
+    Restored,
+    NothingToRestore,
+    NotRestored,
+    WouldRestore,
+    Authorised,
+    DrillPassed,
+    DrillFailed,
+    Declined,
+    Unreachable,
+    #[default]
+    Unknown,
+}
+
+impl Outcome {
+    fn label(self) -> (&'static str, Tone) {
+        match self {
+            Self::LockedOut => ("locked out", Tone::Good),
+            Self::AlreadyOut => ("already out", Tone::Good),
+            Self::NotLockedOut => ("NOT locked out", Tone::Bad),
+            Self::WouldLockOut => ("would lock out", Tone::Warning),
+            Self::Restored => ("restored", Tone::Good),
+            Self::NothingToRestore => ("nothing to restore", Tone::Good),
+            Self::NotRestored => ("NOT restored", Tone::Bad),
+            Self::WouldRestore => ("would restore", Tone::Warning),
+            Self::Authorised => ("authorised", Tone::Warning),
+            Self::DrillPassed => ("drill passed", Tone::Good),
+            Self::DrillFailed => ("drill FAILED", Tone::Bad),
+            Self::Declined => ("declined", Tone::Bad),
+            Self::Unreachable => ("unreachable", Tone::Bad),
+            Self::Unknown => ("unknown", Tone::Bad),
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub server: String,
+    pub outcome: Outcome,
+    /// Whether the flag is set, if that is known.
+    pub disabled: Option<bool>,
+    /// Those removed, put back or found.
+    pub lines: Vec<Line>,
+    /// The operator's, ended or found.
+    pub connections: usize,
+    pub processes: usize,
+    /// Their key files are closed to a login without root's rights.
+    pub unread_accounts: Vec<String>,
+    pub notes: Vec<String>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Line {
+    pub key: String,
+    pub file: String,
+    pub options: String,
+    /// It has a forced command, and cannot forward ports.
+    pub restricted: bool,
+    pub came_back: bool,
+    pub text: String,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Problem {
+    pub message: String,
+    hint: Option<String>,
+}
+
+impl Report {
+    pub fn new(server: &str) -> Self {
+        Self { server: server.into(), ..Self::default() }
+    }
+
+    /// Something to know, which does not fail the run.
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Something wrong, or something that could not be checked.
+    pub fn problem(&mut self, Error { message, hint }: Error) {
+        let problem = Problem { message, hint };
+        if !self.problems.contains(&problem) {
+            self.problems.push(problem);
+        }
+    }
+
+    pub fn confirmed(&self) -> bool {
+        self.problems.is_empty()
+    }
+
+    /// The server's line, and under it whatever there is to add.
+    pub fn render(&self, with_lines: bool) -> String {
+        let (label, tone) = self.outcome.label();
+        let reason = self.problems.first().map(|first| format!(": {}", escape(&first.message)));
+        let detail = reason.unwrap_or_else(|| self.counts());
+        let mut text = format!("{}: {}{detail}", escape(&self.server), paint(tone, label));
+        let mut add = |label: &str, line: &str| text += &format!("\n  {label}{}", escape(line));
+        for (index, problem) in self.problems.iter().enumerate() {
+            if index > 0 {
+                add("also: ", &problem.message);
+            }
+            problem.hint.iter().for_each(|hint| add("hint: ", hint));
+        }
+        self.lines.iter().filter(|_| with_lines).for_each(|line| add("", &line.describe()));
+        if !self.unread_accounts.is_empty() {
+            add("note: without sudo, cannot read the keys of ", &self.unread_accounts.join(", "));
+        }
+        self.notes.iter().for_each(|note| add("note: ", note));
+        text
+    }
+
+    fn counts(&self) -> String {
+        let counts = [
+            (self.lines.len(), "key line", "key lines"),
+            (self.connections, "connection", "connections"),
+            (self.processes, "process", "processes"),
+        ];
+        let parts: Vec<String> = (counts.into_iter().filter(|(count, ..)| *count > 0))
+            .map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }))
+            .collect();
+        if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+    }
+}
+
+impl Line {
+    pub fn new(key: &str, file: &str, text: &[u8], entry: &Entry) -> Self {
+        let has = |option| entry.option(option).is_some();
+        let closed = has("restrict") || has("no-port-forwarding");
+        Self {
+            key: key.into(),
+            file: file.into(),
+            options: String::from_utf8_lossy(entry.options).into(),
+            restricted: has("command") && closed && !has("port-forwarding"),
+            came_back: false,
+            text: String::from_utf8_lossy(text.trim_ascii_end()).into(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let options = if self.options.is_empty() { "no options" } else { &self.options };
+        let unrestricted = if self.restricted { "" } else { " [UNRESTRICTED]" };
+        let came_back = if self.came_back { " [CAME BACK]" } else { "" };
+        format!("{} in {}: {options}{unrestricted}{came_back}", self.key, self.file)
+    }
+}

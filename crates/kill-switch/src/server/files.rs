@@ -1,0 +1,131 @@
+//! Key files on a server.
+
+use leash_audit::digest;
+use leash_cli::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Server;
+use super::frames::printf_format;
+use crate::edit::Edit;
+
+pub const MAX_FILE_BYTES: usize = 16 << 20;
+/// How often a file may change under us before we give up.
+pub const ROUNDS: usize = 5;
+/// Small enough for one argument, where `printf` is a program.
+const CHUNK_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    pub uid: u32,
+    pub gid: u32,
+    pub mode: u32,
+}
+
+impl Owner {
+    fn parse(text: &str) -> Option<Self> {
+        let [uid, gid, mode] = text.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let mode = u32::from_str_radix(mode, 8).ok()?;
+        Some(Self { uid: uid.parse().ok()?, gid: gid.parse().ok()?, mode })
+    }
+}
+
+#[derive(Debug)]
+pub struct KeyFile {
+    /// Without links.
+    pub path: String,
+    pub owner: Owner,
+    /// `None` if it is yet to be made.
+    pub content: Option<Vec<u8>>,
+    /// Reached through a link that neither root nor the file's owner made.
+    pub steered: bool,
+}
+
+impl KeyFile {
+    pub fn bytes(&self) -> &[u8] {
+        self.content.as_deref().unwrap_or_default()
+    }
+
+    pub fn check_not_steered(&self) -> Result<()> {
+        if !self.steered {
+            return Ok(());
+        }
+        Err(Error::new(format!("{} is reached through another user's link", self.path))
+            .hint("root does not write through that: remove the link, or list the file in `files`"))
+    }
+}
+
+/// What was found for each path or pattern that was asked for.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub files: Vec<(String, KeyFile)>,
+    pub hidden: Vec<String>,
+    pub oversized: Vec<Error>,
+}
+
+pub enum Written {
+    Replaced,
+    InPlace,
+    /// Someone else changed the file since it was read. We did not.
+    Changed,
+    Failed(Error),
+}
+
+impl Server<'_> {
+    pub fn read(&mut self, patterns: &[impl AsRef<str>]) -> Result<Found> {
+        let reply = self.shell.call("each key_file", patterns)?;
+        let hidden = reply.all("hidden").map(|([pattern], _)| pattern).collect();
+        let mut found = Found { hidden, ..Found::default() };
+        for ([pattern, path, linkers, owner], content) in reply.all("file") {
+            if content.len() > MAX_FILE_BYTES {
+                let error = Error::new(format!("{path} is over {} MiB", MAX_FILE_BYTES >> 20));
+                found.oversized.push(error.hint("look at that file by hand"));
+                continue;
+            }
+            let owner = Owner::parse(&owner)
+                .ok_or_else(|| Error::new(format!("cannot tell who owns {path}")))?;
+            let foreign = |uid: &str| uid != "0" && uid != owner.uid.to_string();
+            let steered = self.me.root && linkers.split_whitespace().any(foreign);
+            let file = KeyFile { path, owner, content: Some(content.into()), steered };
+            found.files.push((pattern, file));
+        }
+        Ok(found)
+    }
+
+    /// Replaces the file in one step or, failing that, writes into it.
+    pub fn write(&mut self, file: &KeyFile, edit: &Edit) -> Result<Written> {
+        let Owner { uid, gid, mode } = file.owner;
+        let hash = file.content.as_deref().map(digest).unwrap_or_default();
+        let expected = [file.path.clone(), format!("{uid} {gid} {mode:o}"), hash];
+
+        let mut whole = vec![digest(&edit.content)];
+        whole.extend(edit.content.chunks(CHUNK_BYTES).map(printf_format));
+        let first = self.attempt("replace", &[&expected[..], &whole].concat())?;
+        if !matches!(first, Written::Failed(_)) || file.content.is_none() {
+            return Ok(first);
+        }
+        let patches = edit.in_place.iter();
+        let patches = patches.flat_map(|(at, bytes)| [at.to_string(), printf_format(bytes)]);
+        let arguments: Vec<String> = expected.into_iter().chain(patches).collect();
+        Ok(match self.attempt("overwrite", &arguments)? {
+            Written::Replaced => Written::InPlace,
+            other => other,
+        })
+    }
+
+    fn attempt(&mut self, way: &str, arguments: &[String]) -> Result<Written> {
+        let reply = self.shell.call(&format!("attempt {way}"), arguments)?;
+        if reply.has("written") {
+            return Ok(Written::Replaced);
+        } else if reply.has("changed") {
+            return Ok(Written::Changed);
+        }
+        let ([output], _) = reply.one("failed")?;
+        let cause = output.lines().next().and_then(|line| line.rsplit(": ").next());
+        let error = Error::new(format!("cannot change {}: {}", arguments[0], cause.unwrap_or("?")));
+        Ok(Written::Failed(error.hint(if self.me.root {
+            "check for a full or read-only disk, and for `chattr +i`"
+        } else {
+            "log in as root, or as an account that may use sudo without a password"
+        })))
+    }
+}

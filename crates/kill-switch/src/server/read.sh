@@ -1,0 +1,68 @@
+# shellcheck shell=sh
+# Reading sshd's settings and key files.
+
+# each FUNCTION PATTERN... calls FUNCTION PATTERN PATH for every path that exists.
+each() {
+    action=$1
+    shift
+    for pattern; do
+        if [ -e "$pattern" ]; then
+            "$action" "$pattern" "$pattern"
+            continue
+        fi
+        ! is_hidden "$pattern" || put hidden "$pattern"
+        IFS=
+        for match in $pattern; do
+            unset IFS
+            [ ! -e "$match" ] || "$action" "$pattern" "$match"
+        done
+    done
+}
+
+# is_hidden PATH: a folder on the way is closed to us, so that the file may well be there.
+is_hidden() {
+    above=${1%/*}
+    while [ -n "$above" ] && [ ! -e "$above" ]; do above=${above%/*}; done
+    [ -d "$above/" ] && [ ! -x "$above/" ]
+}
+
+sshd_settings() {
+    if [ ! -r "$2" ]; then
+        put hidden "$2"
+        return
+    fi
+    put settings
+    grep -iE '^[^#]*(Include|AuthorizedKeys|TrustedUserCAKeys)' "$2"
+}
+
+# resolve PATH sets $real to the path without links, and $linkers to the owners of those links.
+resolve() {
+    real='' linkers='' ahead=$1/ hops=0
+    while [ -n "$ahead" ]; do
+        part=${ahead%%/*} ahead=${ahead#*/}
+        case $part in
+        '' | .) ;;
+        ..) real=${real%/*} ;;
+        *) if [ -L "$real/$part" ]; then follow "$real/$part" || return; else real=$real/$part; fi ;;
+        esac
+    done
+}
+
+follow() {
+    hops=$((hops + 1))
+    [ "$hops" -le 40 ] && target=$(readlink "$1") && linkers="$linkers $(stat -c %u "$1")" || return
+    case $target in /*) real= ;; esac
+    ahead=$target/$ahead
+}
+
+# The PC sets $limit, and refuses a file that reaches it.
+key_file() {
+    # People link the file to /dev/null, and sshd reads only regular files.
+    [ -f "$2" ] || return 0
+    if resolve "$2" && [ -r "$real" ] && owner=$(stat -c '%u %g %a' "$real"); then
+        put file "$1" "$real" "$linkers" "$owner"
+        head -c "${limit:?}" "$real" || put hidden "$1"
+    else
+        put hidden "$1"
+    fi
+}

@@ -1,0 +1,69 @@
+# shellcheck shell=sh
+# The server's half of kill-switch. These files only define functions. The PC
+# sets $mark, calls them one request at a time, and makes every decision.
+# They need a POSIX shell and what BusyBox has.
+
+PATH=$PATH:/usr/sbin:/usr/bin:/sbin:/bin
+LC_ALL=C
+export PATH LC_ALL
+umask 022
+
+# put TAG FIELD... starts a frame. Whatever is printed next is its last field.
+# No file can imitate a frame, because the mark is random and travels on stdin only.
+put() {
+    printf '\n%s ' "${mark:?}"
+    printf '%s\000' "$@"
+}
+
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+
+# hello SSH_CONNECTION says who we are, and which daemon let us in.
+hello() {
+    pid=$$ daemon=''
+    while read -r stat <"/proc/$pid/stat"; do
+        case $stat in
+        "$pid (sshd"* | "$pid (dropbear"*) daemon=$pid ;;
+        *) [ -z "$daemon" ] || break ;;
+        esac
+        pid=${stat##*) ? }
+        pid=${pid%% *}
+    done
+    put hello "$$" "$(id -u)" "${SUDO_UID:-}" "$1" "$daemon"
+    tr '\000' ' ' <"/proc/$daemon/cmdline"
+}
+
+accounts() {
+    put accounts
+    getent passwd || cat /etc/passwd
+    # A directory service may answer for an account that it does not list.
+    login=${SUDO_USER:-$LOGNAME}
+    grep -q "^$login:" /etc/passwd || getent passwd "$login"
+}
+
+# flag_state FLAG
+flag_state() {
+    if exists "$1"; then put flag set; else put flag clear; fi
+}
+
+# void_leases FOLDER
+void_leases() {
+    [ -d "$1" ] || return 0
+    [ -r "$1" ] && [ -x "$1" ] || return 1
+    rm -f -- "$1"/*
+}
+
+# set_flag FLAG LEASES
+set_flag() {
+    [ -d "${1%/*}/" ] || mkdir -p -- "${1%/*}"
+    exists "$1" || (set -C && true >"$1")
+    void_leases "$2" || put leases-left
+    flag_state "$1"
+}
+
+# clear_flag FLAG LEASES. A lease that outlived the flag would open its window again.
+clear_flag() {
+    if exists "$1"; then
+        void_leases "$2" && rm -f -- "$1"
+    fi
+    flag_state "$1"
+}

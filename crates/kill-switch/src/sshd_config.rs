@@ -1,0 +1,102 @@
+//! Where an ssh daemon looks for keys.
+//!
+//! `sshd -T` needs root and answers for one client at a time. Reading the files needs neither, and
+//! gives the places of every `Match` block at once.
+
+use std::collections::BTreeSet;
+
+use crate::config::KeySource;
+
+const USUAL_CONFIGS: [&str; 4] = [
+    "/etc/ssh/sshd_config",
+    "/usr/etc/ssh/sshd_config",
+    "/usr/local/etc/sshd_config",
+    "/usr/local/etc/ssh/sshd_config",
+];
+
+#[derive(Debug, Default)]
+pub struct Settings {
+    /// As in `AuthorizedKeysFile`, with `%` tokens.
+    pub key_files: BTreeSet<String>,
+    pub sources: BTreeSet<KeySource>,
+    /// Files that are still to be read.
+    pub includes: Vec<String>,
+}
+
+impl Settings {
+    /// The defaults, and what the daemon's command line adds.
+    pub fn of_daemon(title: &str) -> Self {
+        let mut settings = Self::default();
+        let usual = [".ssh/authorized_keys", ".ssh/authorized_keys2"];
+        settings.key_files.extend(usual.map(String::from));
+        settings.includes.extend(USUAL_CONFIGS.map(String::from));
+        if title.split(' ').next().is_some_and(|program| program.contains("sshd")) {
+            settings.includes.extend(own_config(title).map(String::from));
+            flag_values(title, 'o').for_each(|setting| settings.read(setting));
+        } else {
+            let folders = flag_values(title, 'D');
+            settings.key_files.extend(folders.map(|folder| format!("{folder}/authorized_keys")));
+        }
+        settings
+    }
+
+    pub fn read(&mut self, text: &str) {
+        let blank = |c: char| c.is_ascii_whitespace() || c == '=';
+        for (keyword, rest) in text.lines().filter_map(|line| line.trim().split_once(blank)) {
+            let words = shell_words::split(rest.trim_start_matches(blank)).unwrap_or_default();
+            let mut values = words.into_iter().filter(|word| !word.eq_ignore_ascii_case("none"));
+            match keyword.trim_matches('"').to_ascii_lowercase().as_str() {
+                "authorizedkeysfile" | "authorizedkeysfile2" => self.key_files.extend(values),
+                "include" => self.includes.extend(values.map(|path| under("/etc/ssh", &path))),
+                "authorizedkeyscommand" => {
+                    self.sources.extend(values.next().map(|_| KeySource::AuthorizedKeysCommand));
+                }
+                "trustedusercakeys" => {
+                    self.sources.extend(values.next().map(|_| KeySource::TrustedUserCAKeys));
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// `path`, taken from `folder` unless it is absolute.
+pub fn under(folder: &str, path: &str) -> String {
+    if path.starts_with('/') {
+        return path.into();
+    }
+    format!("{}/{}", folder.trim_end_matches('/'), path.strip_prefix("~/").unwrap_or(path))
+}
+
+/// The config of an sshd that does not use the system's.
+pub fn own_config(title: &str) -> Option<&str> {
+    flag_values(title, 'f').last().filter(|path| !USUAL_CONFIGS.contains(path))
+}
+
+/// A title has lost its quoting, so a value runs up to the next flag.
+pub fn flag_values(title: &str, flag: char) -> impl Iterator<Item = &str> {
+    let command = title.split(" [listener]").next().unwrap_or(title);
+    let values = command.split(" -").skip(1).filter_map(move |part| {
+        let switches = if flag == 'D' { "" } else { "46Ddeiq" };
+        part.trim_start_matches(|c| switches.contains(c)).strip_prefix(flag)
+    });
+    values.map(str::trim).filter(|value| !value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_come_from_the_command_line_and_every_match_block() {
+        let title = "sshd: /usr/sbin/sshd -Df /a b/config -oAuthorizedKeysFile=/k/%u [listener] 0 of 10-100";
+        let mut settings = Settings::of_daemon(title);
+        settings.read(
+            "include d/*.conf\r\nMatch Address 10.*\n\tAUTHORIZEDKEYSFILE = \"/x y\" z # w\n\
+             AuthorizedKeysCommand none\nAuthorizedKeysCommandUser nobody\nTrustedUserCAKeys /ca\n",
+        );
+        assert_eq!(settings.includes[4..], ["/a b/config", "/etc/ssh/d/*.conf"]);
+        assert_eq!(Vec::from_iter(settings.key_files)[2..], ["/k/%u", "/x y", "z"]);
+        assert_eq!(Vec::from_iter(settings.sources), [KeySource::TrustedUserCAKeys]);
+    }
+}

@@ -1,0 +1,50 @@
+//! `status` on one server. It changes nothing.
+
+use leash_cli::{Error, Result};
+
+use crate::fleet::Fleet;
+use crate::grant::operator_lines;
+use crate::report::{Outcome, Report};
+use crate::server::Server;
+use crate::survey::Survey;
+use crate::sweep::{Sighting, Sweep};
+
+pub struct State {
+    /// The flag is set, or lines are out.
+    pub engaged: bool,
+    pub running: Sighting,
+}
+
+pub fn run(fleet: &Fleet, server: &mut Server, report: &mut Report) -> Result<Outcome> {
+    let State { engaged, running } = inspect(fleet, server, report)?;
+    if !engaged && !report.lines.is_empty() {
+        return Ok(Outcome::Authorised);
+    }
+    let again = format!("run `kill-switch engage {}`", report.server);
+    if !report.lines.is_empty() {
+        report.lines.iter_mut().for_each(|line| line.came_back = true);
+        report.problem(Error::new("a key came back, or was never removed").hint(again));
+        return Ok(Outcome::NotLockedOut);
+    }
+    if !running.is_empty() {
+        report.problem(Error::new("the operator still has a connection or a job").hint(again));
+        return Ok(Outcome::NotLockedOut);
+    }
+    running.report_unknown(report);
+    if !engaged {
+        report.note("the switch is not engaged, but none of the keys was found here".into());
+    }
+    Ok(if report.confirmed() { Outcome::LockedOut } else { Outcome::Unknown })
+}
+
+/// Fills the report with what is there now.
+pub fn inspect(fleet: &Fleet, server: &mut Server, report: &mut Report) -> Result<State> {
+    crate::engage::refuse_own_key(fleet, server)?;
+    let disabled = server.flag()?.set;
+    report.disabled = Some(disabled);
+    let survey = Survey::take(fleet, server, report)?;
+    report.lines = operator_lines(&survey.found, &fleet.keys);
+    let running = Sweep::new(survey.case(&fleet.keys), false).look(server, report)?;
+    running.count(report);
+    Ok(State { engaged: disabled || !fleet.backups.of(&report.server).is_empty(), running })
+}

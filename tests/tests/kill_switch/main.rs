@@ -1,0 +1,12 @@
+//! kill-switch against real servers. It ends processes and writes to /etc, so all that engages,
+//! restores or drills runs inside a throwaway machine.
+
+mod bed;
+mod config;
+mod fleet;
+mod key_files;
+mod leashed;
+mod restore;
+mod servers;
+mod sessions;
+mod writing;

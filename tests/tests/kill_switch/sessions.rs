@@ -1,0 +1,186 @@
+//! Ending the operator's connections and jobs, and no one else's.
+
+use operator_leash_tests::{Lan, Machine, Run, wait_until};
+
+use crate::bed::{Bed, FLAG, KEYS};
+
+const DETACH: &str = "</dev/null >/dev/null 2>&1 &";
+
+/// Both have an idle connection, a running job and a job whose connection has closed.
+pub fn only_the_operators_sessions_end(bed: &Bed, owner: &str, operator: &str) {
+    let mut clients = Vec::new();
+    for (alias, n) in [(owner, 710), (operator, 720)] {
+        bed.open_master(alias);
+        let stubborn = format!("trap '' TERM HUP; (env -i sleep {} &); sleep {n}", n + 1);
+        clients.push(bed.start_job(alias, &stubborn, n));
+        bed.start_job(alias, &format!("setsid sleep {} {DETACH}", n + 2), n + 2).finish();
+    }
+    bed.switch("engage --dry-run").succeeds().prints("2 connections");
+    assert!(bed.sleeps(720));
+    bed.switch("engage").succeeds().prints("locked out").prints("2 connections");
+    assert_eq!([720, 721, 722].map(|n| bed.sleeps(n)), [false; 3]);
+    assert_eq!([710, 711, 712].map(|n| bed.sleeps(n)), [true; 3]);
+    assert!(bed.master_works(owner) && !bed.master_works(operator));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn on_a_shared_account_the_operators_sessions_end_and_the_owners_stay() {
+    let bed = Bed::new("admin");
+    bed.write("/etc/sudoers.d/admin", "admin ALL=(ALL) NOPASSWD: ALL\n");
+    only_the_operators_sessions_end(&bed, "admin", "op-admin");
+    assert!(bed.exists(FLAG), "sudo is used where it works");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_same_holds_when_both_log_in_as_root_and_sshd_logs_to_syslog() {
+    let bed = Bed::without_sshd("root", &["kill-switch"]);
+    bed.write("/root/.ssh/authorized_keys", bed.both());
+    bed.ok("busybox syslogd -O /var/log/messages; until [ -S /dev/log ]; do sleep 0.05; done
+            $(command -v sshd) -f /etc/ssh/sshd_config -o PidFile=/run/sshd.pid");
+    wait_until("sshd listens", || bed.exists("/run/sshd.pid"));
+    only_the_operators_sessions_end(&bed, "root", "op-root");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_same_holds_when_sshd_logs_to_the_journal() {
+    let bed = Bed::without_sshd("root", &["kill-switch"]);
+    bed.ok(&format!(
+        "echo 0123456789abcdef0123456789abcdef >/etc/machine-id
+         unshare -C sh -c 'mount -t cgroup2 -o ro none /sys/fs/cgroup; exec /lib/systemd/systemd-journald' {DETACH}
+         until [ -S /run/systemd/journal/dev-log ]; do sleep 0.05; done
+         ln -s /run/systemd/journal/dev-log /dev/log
+         $(command -v sshd) -f /etc/ssh/sshd_config -o PidFile=/run/sshd.pid"
+    ));
+    wait_until("sshd listens", || bed.exists("/run/sshd.pid"));
+    only_the_operators_sessions_end(&bed, "admin", "op-admin");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_same_holds_for_an_ordinary_account_that_runs_its_own_sshd() {
+    let bed = Bed::without_sshd("admin", &["kill-switch"]);
+    bed.write("/srv/own/keys", bed.both());
+    bed.write("/srv/own/config", "HostKey /srv/own/host\nPidFile /srv/own/pid\nPort 2200\nAuthorizedKeysFile /srv/own/keys\n");
+    bed.ok("sed -i '1i Port 2200' /root/pc/ssh_config; chown -R admin: /srv/own; cd /srv/own
+            as='setpriv --reuid admin --regid admin --clear-groups'
+            $as ssh-keygen -qt ed25519 -N '' -f host; $as $(command -v sshd) -f /srv/own/config -E /srv/own/log");
+    wait_until("sshd listens", || bed.exists("/srv/own/pid"));
+    only_the_operators_sessions_end(&bed, "admin", "op-admin");
+    assert_eq!(bed.read("/srv/own/keys"), bed.owner_only());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_ordinary_account_without_sudo_revokes_and_names_what_it_cannot_see() {
+    let bed = Bed::new("nas");
+    bed.add_account("other", "");
+    bed.ok(&format!("chmod 400 {KEYS}"));
+    bed.switch("engage")
+        .succeeds()
+        .prints("nas: locked out")
+        .prints("cannot read the keys of other");
+    assert!(bed.read(KEYS) == bed.owner_only() && !bed.exists(FLAG));
+    bed.switch("restore").succeeds();
+    assert_eq!(
+        (bed.read(KEYS), bed.ok(&format!("stat -c %a {KEYS}"))),
+        (bed.both(), "400\n".into())
+    );
+}
+
+#[test]
+#[ignore = "needs root"]
+fn with_no_log_to_read_the_sessions_from_another_machine_end() {
+    let (bed, laptop, lan) = (Bed::new("nas"), Machine::boot("laptop", &[]), Lan::default());
+    let server = lan.join(&bed);
+    lan.join(&laptop);
+    laptop.write("/root/key", bed.read("/root/pc/operator"));
+    laptop.write("/root/.ssh/known_hosts", bed.known_hosts_line(&server));
+    let ssh = format!("ssh -i /root/key admin@{server}");
+    laptop
+        .sh(&format!("chmod 600 /root/key; {ssh} -fNM -S /root/master >/dev/null 2>&1"))
+        .succeeds();
+    let _job = laptop.script(&format!("{ssh} 'setsid -f sleep 731; sleep 730'")).start();
+    wait_until("the job runs", || bed.sleeps(730) && bed.sleeps(731));
+
+    bed.switch("engage").succeeds().prints("2 connections").prints("counts as the operator's");
+    assert!(!bed.sleeps(730) && !bed.sleeps(731));
+    laptop.sh(&format!("{ssh} -S /root/master -o ProxyCommand=false true")).exits(255);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_session_that_cannot_be_told_from_the_owners_is_reported_and_ended_only_on_request() {
+    let bed = Bed::new("nas");
+    let _job = bed.start_job("op-admin", "sleep 740", 740);
+    bed.switch("engage").exits(1).prints("cannot tell whose").prints("--end-unknown nas");
+    assert!(bed.sleeps(740) && bed.read(KEYS) == bed.owner_only());
+    bed.switch("engage --end-unknown").succeeds().prints("1 connection");
+    assert!(!bed.sleeps(740));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn with_no_log_to_read_a_keys_options_tell_the_two_apart() {
+    let bed = Bed::new("nas");
+    bed.write(KEYS, format!("{}\nfrom=\"127.0.0.2\" {}\n", bed.owner, bed.operator));
+    let _owner = bed.start_job("admin", "sleep 750", 750);
+    let _operator = bed.start_job("-b 127.0.0.2 op-admin", "sleep 751", 751);
+    bed.switch("engage").succeeds();
+    assert!(bed.sleeps(750) && !bed.sleeps(751));
+    bed.switch("restore").succeeds();
+
+    bed.ok("pkill -x sleep");
+    bed.write(KEYS, format!("{}\nrestrict,command=\"sleep 753\" {}\n", bed.owner, bed.operator));
+    let _owner = bed.start_job("-tt admin", "sleep 752", 752);
+    let _operator = bed.start_job("op-admin", "anything", 753);
+    bed.switch("engage").succeeds();
+    assert!(bed.sleeps(752) && !bed.sleeps(753));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_job_that_puts_the_key_back_or_keeps_forking_does_not_win() {
+    let bed = Bed::new("root");
+    let job = format!(
+        "trap '' TERM; while :; do grep -q operator {KEYS} || echo '{}' >>{KEYS}; sleep 760 & sleep 0.05; done",
+        bed.operator
+    );
+    let _job = bed.start_job("op-admin", &job, 760);
+    bed.switch("engage").succeeds();
+    assert!(!bed.sleeps(760) && bed.read(KEYS) == bed.owner_only());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_container_with_its_own_logins_and_uids_is_left_alone() {
+    let bed = Bed::new("root");
+    bed.add_account("operator-ro", "");
+    bed.write("/root/.ssh/authorized_keys", bed.both());
+    let demote = "setpriv --reuid operator-ro";
+    bed.ok(&format!(
+        "unshare -pf {demote} sleep 770 {DETACH}
+         unshare -pf env SSH_CONNECTION='192.0.2.9 9 192.0.2.1 22' sleep 772 {DETACH}
+         env -i {demote} sleep 771 {DETACH}"
+    ));
+    wait_until("all run", || (770..=772).all(|number| bed.sleeps(number)));
+    bed.switch("engage").succeeds();
+    assert!(bed.sleeps(770) && bed.sleeps(772) && !bed.sleeps(771));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn finding_nothing_while_accounts_are_closed_confirms_nothing() {
+    let bed = Bed::new("nas");
+    bed.add_account("other", &bed.both());
+    bed.write(KEYS, bed.owner_only());
+    bed.switch("engage").exits(1).prints("NOT locked out: none of the keys is in a file");
+    bed.switch("status").exits(1).prints("nas: unknown");
+
+    bed.write(KEYS, bed.both());
+    bed.configure("[[server]]\nssh = 'nas'\n[[server]]\nssh = 'admin'");
+    bed.switch("engage nas").succeeds();
+    bed.switch("engage").succeeds().prints("admin: already out");
+}
