@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use operator_leash_tests::{Run, audit_records, binary, scratch};
+use sha2::{Digest, Sha256};
 
 use crate::server::{Server, WORK};
 
@@ -19,6 +20,7 @@ fn a_command_runs_as_the_write_account_and_is_recorded_first() {
     assert_eq!([&command["command"], &command["key"]], [line, "vps-rw"]);
     assert_eq!(command["source"], "127.0.0.1");
     assert_eq!(command["stdin_bytes"], 8);
+    assert_eq!(command["stdin_sha256"], hex::encode(Sha256::digest("a secret")));
     assert_eq!((&done["run"], &done["status"]), (&command["seq"], &7.into()));
     assert_eq!(server.records("lease-open")[0]["reason"], "fix nginx");
     server.0.sh("cat /var/log/operator/operator.jsonl").never_shows("a secret");

@@ -228,3 +228,14 @@ fn keys_with_a_passphrase_or_in_pem_format_work() {
     laptop.run("open router 30").succeeds();
     laptop.ssh(&["router", "true"]).succeeds();
 }
+
+#[test]
+fn a_key_that_was_replaced_during_its_window_does_not_survive_the_close() {
+    let laptop = Laptop::start();
+    laptop.run("open router 30").succeeds();
+    laptop.sshd.authorize("next", "");
+    laptop.edit("keys.toml", |config| config.replace("'router'", "'next'"));
+    laptop.run("open router 30").succeeds();
+    laptop.run("close router").succeeds();
+    assert_eq!(laptop.loaded(), ["read"]);
+}

@@ -97,14 +97,8 @@ impl<'a> Plan<'a> {
         reload::publish_known_hosts(self.config)?;
         reload::publish_key(self.config, name, &self.file.public)?;
 
-        let (earlier, mut note) = (self.ledger.read(name), self.note()?);
-        // Until it is replaced, a longer window that is already open still holds.
-        if let Some(earlier) = &earlier
-            && note.deadline.seconds_until(&earlier.deadline) > 0
-        {
-            note.deadline = earlier.deadline.clone();
-        }
-        self.ledger.write(name, &note)?;
+        let earlier = self.ledger.read(name);
+        let note = self.supersede(earlier.as_ref())?;
         match self.take_lease(&note).and_then(|()| self.load_key(&note)) {
             Ok(seconds_left) => self.announce(seconds_left),
             Err(Failure { error, may_have_acted: true }) => {
@@ -120,6 +114,21 @@ impl<'a> Plan<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Writes this window's note, and loses nothing that only the earlier one knew.
+    fn supersede(&self, earlier: Option<&Note>) -> Result<Note> {
+        let mut note = self.note()?;
+        if let Some(earlier) = earlier {
+            if earlier.public_key != note.public_key {
+                self.agent.unload(|key| key.to_string() == earlier.public_key)?;
+            }
+            // Until the new end is confirmed, a later one still holds.
+            if note.deadline.seconds_until(&earlier.deadline) > 0 {
+                note.deadline = earlier.deadline.clone();
+            }
+        }
+        self.ledger.write(self.name, &note).map(|()| note)
     }
 
     fn note(&self) -> Result<Note> {

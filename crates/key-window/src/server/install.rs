@@ -36,6 +36,7 @@ pub fn install(args: &InstallArgs) -> Result<ExitCode> {
         setup.account(door.account)?;
     }
     setup.folder(Path::new(WORK_FOLDER), 0o700, WRITE_ACCOUNT, WRITE_ACCOUNT)?;
+    setup.config_folder()?;
     setup.audit_log()?;
     schedulers::deny(&mut setup)?;
     setup.sudoers(SUDOERS, &sudo_rules(&binary, &doors, args.policy.sudo))?;
@@ -54,6 +55,11 @@ pub fn install(args: &InstallArgs) -> Result<ExitCode> {
             "note: {WRITE_ACCOUNT} has full sudo. A command that runs as root can undo anything on \
              this server, the guard and its log included, and can outlast its window."
         ));
+    } else if !restricts_ptrace() {
+        print(
+            "note: a running command could take over the shell of the account's next login, and so \
+             outlast its window. To prevent that, set the sysctl kernel.yama.ptrace_scope to 1.",
+        );
     }
     check_sshd(&args.from)
 }
@@ -158,6 +164,11 @@ fn sudo_rules(binary: &str, doors: &[Door], full_sudo: bool) -> String {
         rules += &format!("{account} ALL=(root) NOPASSWD: {}\n", command.join(" "));
     }
     rules
+}
+
+fn restricts_ptrace() -> bool {
+    std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope")
+        .is_ok_and(|scope| scope.trim() != "0")
 }
 
 fn check_sudo(Door { account, command, .. }: &Door) -> Result<()> {

@@ -10,6 +10,7 @@ use leash_config::{Size, Span};
 use nix::poll::PollFlags;
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::io::Errno;
+use sha2::{Digest, Sha256};
 
 use super::TICK;
 use super::output::{is_ready, tell};
@@ -60,12 +61,16 @@ pub fn take(
         return Ok(Input::Silent);
     }
     let (mut bytes, mut chunk, mut turn) = (Vec::new(), vec![0; 64 << 10], None);
+    let mut hash = Sha256::new();
     let (mut last_heard, mut last_checked) = (Instant::now(), Instant::now());
     loop {
         if is_ready(stdin(), PollFlags::POLLIN, TICK) {
             match rustix::io::read(stdin(), &mut chunk) {
                 Ok(0) => break,
-                Ok(count) => bytes.extend_from_slice(&chunk[..count]),
+                Ok(count) => {
+                    hash.update(&chunk[..count]);
+                    bytes.extend_from_slice(&chunk[..count]);
+                }
                 Err(Errno::INTR | Errno::AGAIN) => {}
                 Err(error) => return Err(Error::new(error).within("cannot read stdin").into()),
             }
@@ -80,7 +85,7 @@ pub fn take(
             last_checked = Instant::now();
         }
     }
-    Ok(Input::Whole { sha256: leash_audit::digest(&bytes), bytes, _turn: turn })
+    Ok(Input::Whole { sha256: hex::encode(hash.finalize()), bytes, _turn: turn })
 }
 
 fn wait_for_turn(path: &Path, keep_waiting: impl Fn() -> Result<(), Stop>) -> Result<File, Stop> {

@@ -14,7 +14,6 @@ mod job;
 mod output;
 mod processes;
 mod records;
-mod sftp;
 mod supervisor;
 
 use std::io::{PipeReader, PipeWriter, Read, Write};
@@ -75,7 +74,7 @@ fn keeper(args: &GuardArgs, mut status_out: PipeWriter) -> Result<u8> {
             // The refusal stands whether or not it can be recorded.
             let _ = Records::open(args, &line).and_then(|mut records| records.refuse(&stop));
             output::tell(stop.render());
-            sftp::explain(&line, &stop.render());
+            leash_ssh::explain_to_sftp_client(&line, &stop.render());
             (stop.status(), None)
         }
     };
