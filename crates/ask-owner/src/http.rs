@@ -105,13 +105,18 @@ impl Http {
         request: impl Fn(&Client) -> RequestBuilder,
     ) -> Result<Response, No> {
         let started = Instant::now();
-        let mut failures = 0;
+        let (mut failures, mut times_held) = (0, 0);
         loop {
             let hold = [step, EVERY_STEP].map(|step| self.holds().get(step).copied());
             patience.sleep_until(hold.into_iter().flatten().max().unwrap_or(started))?;
             let (error, pause) = match self.attempt(step, request(&self.client), patience.left()?) {
                 Attempt::Answered(response) => return Ok(response),
-                Attempt::Held => continue,
+                Attempt::Held => {
+                    times_held += 1;
+                    // Only the long wait for an answer has time to give way.
+                    patience.sleep(crowding(times_held).min(patience.outage))?;
+                    continue;
+                }
                 Attempt::Failed(error, pause) => (error, pause),
             };
             failures += 1;
@@ -186,6 +191,16 @@ impl Http {
     fn place(&self, step: Step, error: Error) -> Error {
         error.within(format_args!("{}: cannot {step}", self.service.name))
     }
+}
+
+/// A call that is turned away again and again shares its limit with other requests.
+/// Were they all to return on the dot, their 429s would get this address banned.
+fn crowding(times_held: u32) -> Duration {
+    Duration::from_secs(match times_held {
+        ..=2 => 0,
+        3 => 3,
+        _ => 8,
+    })
 }
 
 /// The parser's own error is left out, since it may quote a secret that the service echoed.

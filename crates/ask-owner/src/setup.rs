@@ -24,6 +24,7 @@ const TRIAL: Duration = Duration::from_secs(5 * 60);
 pub fn install(dry_run: bool) -> Result<()> {
     let mut setup = Setup::new(dry_run)?;
     setup.account(ACCOUNT)?;
+    setup.config_folder()?;
     setup.audit_log()?;
     setup.finish();
     print("next: write /etc/operator/ask.toml (man 5 ask.toml), and run `sudo ask-owner test`");

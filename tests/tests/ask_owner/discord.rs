@@ -167,3 +167,11 @@ fn test_walks_through_a_first_prompt_and_explains_discords_errors() {
     let wrong_owner = discord.config("").replace(OWNER, STRANGER);
     test(&Asker::new(&wrong_owner, TOKEN)).exits(1).prints("Copy User ID");
 }
+
+#[test]
+fn a_request_that_keeps_being_turned_away_backs_off_so_that_discord_bans_nobody() {
+    let discord = Discord::start();
+    discord.order("limit GET 999 0.1");
+    discord.asker_with("timeout = '5s'").ask().ends("timeout");
+    assert!((1..=4).contains(&discord.requests(" 429")), "{}", discord.requests(" 429"));
+}
