@@ -1,1 +1,100 @@
-fn main() {}
+mod cli;
+
+use std::env::current_dir;
+use std::ffi::OsStr;
+use std::process::ExitCode;
+
+use clap::{Parser, ValueEnum};
+use cli::{Action, Args};
+use command_gate::hook::{self, Agent, Hook};
+use command_gate::{Decision, Gate, TOOL, Verdict, describe, selftest, setup};
+use leash_cli::{Error, Result, Tone, escape, paint, print, print_error, print_json};
+
+fn main() -> ExitCode {
+    let args = match Args::try_parse() {
+        Ok(args) => args,
+        Err(mistake) => match hooked_agent().filter(|_| mistake.use_stderr()) {
+            Some(agent) => return hook::answer(agent, &Decision::failure(mistake.into()), ""),
+            None => leash_cli::parse_args(2),
+        },
+    };
+    run(&args).unwrap_or_else(|error| {
+        error.report(TOOL);
+        ExitCode::FAILURE
+    })
+}
+
+/// A mistyped hook line must still block, and Hermes takes only JSON for that.
+fn hooked_agent() -> Option<Agent> {
+    let words: Vec<_> =
+        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    words
+        .iter()
+        .skip_while(|word| *word != "hook")
+        .find_map(|word| Agent::from_str(word, true).ok())
+}
+
+fn run(args: &Args) -> Result<ExitCode> {
+    match args.action {
+        Action::Check { json, ref line } => return Ok(check(args, line, json)),
+        Action::Hook { agent, can_ask } => {
+            let can_ask = can_ask || agent != Agent::Hermes;
+            return Ok(
+                Hook { agent, can_ask, rules: args.rules.clone(), log: args.log.clone() }.run()
+            );
+        }
+        Action::Selftest { json } => return run_selftest(args, json),
+        Action::Describe => print(describe::markdown(&load(args)?)?),
+        Action::Setup { agent } => {
+            let setup = setup::setup(agent, &args.rules, &args.log)?;
+            print(setup.configuration);
+            print_error(format_args!("\n{}", setup.instructions));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn load(args: &Args) -> Result<Gate> {
+    Gate::load(&args.rules, &args.log, &current_dir()?)
+}
+
+fn check(args: &Args, line: &OsStr, json: bool) -> ExitCode {
+    let judge = || {
+        let line = line.to_str().ok_or_else(|| Error::new("the line is not UTF-8"))?;
+        Ok(load(args)?.judge_line(line, &current_dir()?))
+    };
+    let decision =
+        judge().inspect_err(|error: &Error| error.report(TOOL)).unwrap_or_else(Decision::failure);
+    let (tone, status) = match decision.verdict {
+        Verdict::Allow => (Tone::Good, 0),
+        Verdict::Ask => (Tone::Warning, 1),
+        Verdict::Block => (Tone::Bad, hook::BLOCKED),
+    };
+    if json {
+        print_json(&decision);
+    } else {
+        print(format_args!(
+            "{} ({}): {}",
+            paint(tone, decision.verdict),
+            decision.rule,
+            decision.reason
+        ));
+    }
+    status.into()
+}
+
+fn run_selftest(args: &Args, json: bool) -> Result<ExitCode> {
+    let report = selftest::run(&load(args)?, &current_dir()?)?;
+    if json {
+        print_json(&report);
+    } else {
+        for selftest::Failure { case, rules, expected, got } in &report.failures {
+            print(format_args!(
+                "{}\n    expected {expected} under the {rules} rules, got {got}",
+                escape(case)
+            ));
+        }
+        print(format_args!("{} cases, {} failed", report.cases, report.failures.len()));
+    }
+    Ok(if report.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

@@ -1,0 +1,191 @@
+//! Where the agent may write, and the files that it must leave alone.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::paths::{Typed, normalize, resolve};
+use crate::rules::AbsolutePath;
+use crate::{Decision, Rules};
+
+/// A relative path counts in any folder.
+pub const PROTECTED: &[&str] = &[
+    "/etc/operator",
+    "/run/operator",
+    "/var/lib/operator",
+    "/var/log/operator",
+    "/etc/ssh",
+    "/etc/claude-code",
+    ".ssh",
+    "bin/command-gate",
+];
+
+/// Each agent's folder, the variable that moves it, and what in it can turn a hook off.
+#[rustfmt::skip]
+pub const AGENT_SETTINGS: &[(&str, &str, &[&str])] = &[
+    (".claude", "CLAUDE_CONFIG_DIR", &["settings.json", "settings.local.json", "hooks", "plugins"]),
+    (".hermes", "HERMES_HOME", &[
+        "config.yaml", ".env", "plugins", "hooks", "agent-hooks", "shell-hooks-allowlist.json",
+        "hermes-agent", "profiles", "active_profile",
+    ]),
+    (".openclaw", "OPENCLAW_STATE_DIR", &[
+        "openclaw.json", ".env", "extensions", "plugins", "hooks", "exec-approvals.json",
+    ]),
+];
+
+/// Names under which a file is run later, with no tool call to judge.
+#[rustfmt::skip]
+const RUN_UNASKED: &[&str] = &[
+    ".git", ".gitconfig", ".claude", ".claude.json", ".hermes", ".openclaw", ".mcp.json", ".envrc",
+    ".vscode", ".husky", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv",
+];
+
+/// An agent that was started below one of these has no workspace.
+const SYSTEM_FOLDERS: &[&str] =
+    &["/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/run", "/sbin", "/sys"];
+/// Nor has one that was started in one of these.
+const TOO_WIDE: &[&str] =
+    &["/", "/home", "/opt", "/usr", "/usr/local", "/var", "/var/lib", "/var/log", "/var/spool"];
+
+#[derive(Clone, Debug)]
+pub struct Places {
+    pub home: PathBuf,
+    pub workspaces: Vec<PathBuf>,
+    protected: Vec<PathBuf>,
+    agent_sockets: Vec<PathBuf>,
+}
+
+/// What a command does to a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Read,
+    /// Reading or writing: the program is not known.
+    Unknown,
+    Write,
+    /// Writing that also affects all below a folder.
+    Replace,
+}
+
+impl Places {
+    pub fn new(rules: &Rules, home: PathBuf, started_in: &Path) -> Self {
+        let workspaces = match &rules.workspace {
+            Some(folders) => folders.iter().map(|folder| resolve(&folder.0)).collect(),
+            None => Some(resolve(started_in)).into_iter().filter(|f| can_be_workspace(f)).collect(),
+        };
+        let mut places = Self {
+            home: resolve(&home),
+            workspaces,
+            protected: PROTECTED.iter().map(PathBuf::from).collect(),
+            agent_sockets: vec!["/run/operator/agent".into()],
+        };
+        places.protect(&home.join(".ssh"));
+        for (folder, _, names) in AGENT_SETTINGS {
+            places.protected.extend(names.iter().map(|name| Path::new(folder).join(name)));
+        }
+        rules.protected.iter().for_each(|AbsolutePath(path)| places.protect(path));
+        places
+    }
+
+    /// Adds what only this process knows: its files, its binary and its environment.
+    pub fn protect_running_gate(&mut self, own_files: &[&Path]) {
+        let variable = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        own_files.iter().for_each(|file| self.protect(file));
+        self.protected.extend(env::current_exe());
+        self.protected.extend(variable("OPENCLAW_CONFIG_PATH"));
+        self.agent_sockets.extend(variable("SSH_AUTH_SOCK").filter(|path| path.is_absolute()));
+        for (folder, moved_by, names) in AGENT_SETTINGS {
+            let folder = variable(moved_by).unwrap_or_else(|| self.home.join(folder));
+            // Settings are often links into a repository of dotfiles.
+            if folder.exists() {
+                names.iter().for_each(|name| self.protect(&folder.join(name)));
+            }
+        }
+    }
+
+    fn protect(&mut self, path: &Path) {
+        if let Ok(path) = std::path::absolute(path) {
+            for path in [normalize(&path), resolve(&path)] {
+                if !self.protected.iter().any(|known| path.ends_with(known)) {
+                    self.protected.push(path);
+                }
+            }
+        }
+    }
+
+    /// `path` as it is meant in `folder`, with a leading `~` or `~user` taken for the home.
+    pub fn locate(&self, path: &str, folder: &Path) -> PathBuf {
+        match path.strip_prefix('~') {
+            Some(rest) => self.home.join(rest.split_once('/').map_or("", |(_, below)| below)),
+            None => folder.join(path),
+        }
+    }
+
+    /// Judges an absolute path, as it is spelled and where it leads. It may hold wildcards.
+    pub fn objection(&self, path: &Path, access: Access) -> Option<Decision> {
+        let mut spellings = vec![normalize(path), resolve(path)];
+        spellings.dedup();
+        Decision::strictest(spellings.iter().filter_map(|path| self.judge_spelling(path, access)))
+    }
+
+    fn judge_spelling(&self, path: &Path, access: Access) -> Option<Decision> {
+        let (shown, typed) = (path.display(), Typed::new(path));
+        let protected = self.protected.iter().any(|protected| typed.is_within(protected));
+        let holds_protected = || self.protected.iter().any(|protected| typed.holds(protected));
+        let guarded = format_args!("{shown} belongs to the gate, ssh or the agent's hooks");
+        if self.agent_sockets.iter().any(|socket| typed.is_within(socket)) {
+            Some(Decision::block("key-agent", format_args!("{shown} is the key agent's socket")))
+        } else if access == Access::Write && protected
+            || access == Access::Replace && (protected || is_agent_folder(path))
+        {
+            Some(Decision::block("protected-path", format_args!("{guarded}; the owner edits it")))
+        } else if is_private_key(path, &typed) {
+            Some(Decision::block("private-key", format_args!("{shown} may hold private keys")))
+        } else if access == Access::Unknown && (protected || is_agent_folder(path)) {
+            Some(Decision::ask("protected-path", guarded))
+        } else if access == Access::Replace && holds_protected() {
+            Some(Decision::ask("protected-path", format_args!("{shown} holds protected files")))
+        } else {
+            None
+        }
+    }
+
+    /// Whether `path` leads to an ordinary file of a workspace.
+    pub fn is_workspace_file(&self, path: &Path) -> bool {
+        let search_path = env::var_os("PATH").unwrap_or_default();
+        // A tool may drop `..` before the kernel sees it, or may not.
+        [resolve(path), resolve(&normalize(path))].iter().all(|real| {
+            let is_on_search_path = env::split_paths(&search_path)
+                .any(|folder| real.parent() == Some(&resolve(&folder)));
+            let runs_unasked =
+                |name: &OsStr| RUN_UNASKED.iter().any(|n| name.eq_ignore_ascii_case(n));
+            !is_on_search_path
+                && self.workspaces.iter().any(|workspace| {
+                    real.strip_prefix(workspace).is_ok_and(|below| !below.iter().any(runs_unasked))
+                        && !(self.home.starts_with(workspace) && self.is_dotfile(real))
+                })
+        })
+    }
+
+    fn is_dotfile(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.home).is_ok_and(|below| below.to_string_lossy().starts_with('.'))
+    }
+}
+
+fn can_be_workspace(folder: &Path) -> bool {
+    !SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system))
+        && !TOO_WIDE.iter().any(|wide| folder == Path::new(wide))
+        && !is_agent_folder(folder)
+}
+
+fn is_agent_folder(path: &Path) -> bool {
+    AGENT_SETTINGS.iter().any(|(folder, ..)| path.ends_with(folder))
+}
+
+fn is_private_key(path: &Path, typed: &Typed) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let public = ["config", "known_hosts", "authorized_keys"].iter().any(|p| name.starts_with(p));
+    let among_keys = path.iter().any(|name| name == ".ssh")
+        || typed.is_within(Path::new("/etc/operator/keys"))
+        || path.starts_with("/etc/ssh") && name.ends_with("_key");
+    among_keys && !public && !name.ends_with(".pub")
+}

@@ -1,0 +1,154 @@
+//! Which of a program's arguments are paths, and what it does to them.
+
+use std::path::Path;
+
+use super::wrappers::values;
+use crate::places::Access::{self, Read, Replace, Unknown, Write};
+
+/// These take only text, or show no more of a file than its name and size.
+#[rustfmt::skip]
+const NEVER_OPEN: &[&str] = &[
+    "echo", "printf", "ls", "stat", "du", "df", "test", "[", "[[", "cd", "pushd", "readlink",
+    "realpath", "namei", "lsattr", "basename", "dirname", "which", "type", "tr", "for", "case",
+    "pgrep", "journalctl", "man", "export", "command-gate", "ro-menu", "true", ":",
+];
+#[rustfmt::skip]
+const READERS: &[&str] = &[
+    "cat", "head", "tail", "less", "more", "wc", "cut", "tac", "nl", "rev", "paste", "column", "diff",
+    "cmp", "comm", "file", "od", "strings", "base64", "md5sum", "sha1sum", "sha256sum", "zcat",
+];
+/// Readers whose first operand is a pattern or a program.
+const SEARCHERS: &[&str] =
+    &["grep", "egrep", "fgrep", "zgrep", "rg", "sed", "awk", "gawk", "jq", "yq"];
+#[rustfmt::skip]
+const WRITERS: &[&str] = &[
+    "tee", "sponge", "touch", "truncate", "shred", "mkdir", "mkfifo", "patch", "vi", "vim", "nvim",
+    "nano", "pico", "emacs", "ed", "ex", "micro", "code", "sudoedit", "gzip", "bzip2", "xz",
+    "fallocate", "dos2unix", "unix2dos",
+];
+#[rustfmt::skip]
+const REPLACERS: &[&str] = &[
+    "rm", "rmdir", "unlink", "trash", "rename", "chmod", "chown", "chgrp", "chattr", "setfacl",
+    "mount", "umount",
+];
+
+pub fn touched(name: &str, arguments: &[String]) -> Vec<(String, Access)> {
+    let operands: Vec<&str> =
+        arguments.iter().map(String::as_str).filter(|word| !word.starts_with('-')).collect();
+    let option = |short, long| values(arguments, short, long).collect::<Vec<_>>();
+    let has = |short: char, long: &str| {
+        arguments.iter().any(|word| match word.strip_prefix("--") {
+            Some(_) => word.starts_with(long),
+            None => word.starts_with('-') && word.contains(short),
+        })
+    };
+    let unknown = || each(&embedded(arguments), Unknown);
+    let with = |paths: &[&str], access| [each(paths, access), unknown()].concat();
+    match name {
+        "ssh" => each(&crate::ssh::log_files(arguments), Write),
+        "sed" | "perl" | "ruby" | "yq" if has('i', "--in") => {
+            each(files(arguments, &operands), Write)
+        }
+        "awk" | "gawk" if operands.contains(&"inplace") => each(&operands, Write),
+        "cp" | "install" | "scp" | "rsync" => copied(&operands, target(name, arguments), Read),
+        "mv" => copied(&operands, target(name, arguments), Replace),
+        // A second name for a file is a way to write it.
+        "ln" | "link" => copied(&operands, target(name, arguments), Write),
+        "dd" => {
+            with(&operands.iter().filter_map(|w| w.strip_prefix("of=")).collect::<Vec<_>>(), Write)
+        }
+        "curl" | "sort" => with(&option('o', "--output"), Write),
+        "wget" => with(
+            &[option('O', "--output-document"), option('P', "--directory-prefix")].concat(),
+            Write,
+        ),
+        "unzip" => with(&option('d', "--directory"), Replace),
+        "tar" if has('x', "--extract") || operands.first().is_some_and(|w| w.starts_with('x')) => {
+            with(&option('C', "--directory"), Replace)
+        }
+        "uniq" | "xxd" => with(operands.get(1..).unwrap_or_default(), Write),
+        "ssh-keygen" if has('l', "--") || has('F', "--") => Vec::new(),
+        "ssh-keygen" => with(&option('f', "--file"), Write),
+        "find" => found(arguments),
+        "git" => match operands[..] {
+            ["rm" | "mv" | "checkout" | "restore", ref paths @ ..] => each(paths, Write),
+            ["commit" | "log" | "grep" | "tag", ..] => Vec::new(),
+            _ => unknown(),
+        },
+        _ if is_interpreter(name) => each(&in_code(arguments), Unknown),
+        _ if NEVER_OPEN.contains(&name) => Vec::new(),
+        _ if READERS.contains(&name) => each(&operands, Read),
+        _ if SEARCHERS.contains(&name) => each(files(arguments, &operands), Read),
+        _ if WRITERS.contains(&name) => each(&operands, Write),
+        _ if REPLACERS.contains(&name) => each(&operands, Replace),
+        _ => unknown(),
+    }
+}
+
+fn each(paths: &[&str], access: Access) -> Vec<(String, Access)> {
+    paths.iter().map(|path| ((*path).to_owned(), access)).collect()
+}
+
+/// The operands that follow a pattern or a script.
+fn files<'a>(arguments: &[String], operands: &'a [&'a str]) -> &'a [&'a str] {
+    let attached = |word: &String| {
+        word.len() > 2 && word.starts_with("-e")
+            || word.starts_with("--regexp=")
+            || word.starts_with("--expression=")
+    };
+    operands.get(usize::from(!arguments.iter().any(attached))..).unwrap_or_default()
+}
+
+/// Paths also come as `--key=PATH`, `@PATH` and `UNIX-CONNECT:PATH`. Prose is not a path.
+fn embedded(arguments: &[String]) -> Vec<&str> {
+    let words = arguments
+        .iter()
+        .filter(|word| !word.contains("://") && !word.contains(char::is_whitespace));
+    words
+        .flat_map(|word| word.split(['=', '@', ':', ',']))
+        .filter(|path| !path.is_empty())
+        .collect()
+}
+
+fn is_interpreter(name: &str) -> bool {
+    name.starts_with("python") || ["perl", "ruby", "node", "php", "lua"].contains(&name)
+}
+
+/// Whatever looks like a path, in code of any language.
+fn in_code(arguments: &[String]) -> Vec<&str> {
+    let separates = |c: char| c.is_whitespace() || "'\"`()[]{}<>,;=".contains(c);
+    arguments
+        .iter()
+        .flat_map(|word| word.split(separates))
+        .filter(|piece| piece.contains(['/', '.']))
+        .collect()
+}
+
+fn target<'a>(name: &str, arguments: &'a [String]) -> Option<&'a str> {
+    values(arguments, 't', "--target-directory").next().filter(|_| !matches!(name, "scp" | "rsync"))
+}
+
+fn copied(operands: &[&str], target: Option<&str>, to_sources: Access) -> Vec<(String, Access)> {
+    let Some(target) = target.or(operands.last().copied()) else { return Vec::new() };
+    let is_local = |path: &str| crate::ssh::remote_part(path).is_none();
+    let mut touched = Vec::from_iter(is_local(target).then(|| (target.to_owned(), Write)));
+    for source in operands.iter().filter(|source| **source != target) {
+        let name =
+            Path::new(source.rsplit(':').next().unwrap_or(source)).file_name().unwrap_or_default();
+        let copy = Path::new(target).join(name).to_string_lossy().into_owned();
+        touched.extend(is_local(source).then(|| ((*source).to_owned(), to_sources)));
+        touched.extend(is_local(target).then_some((copy, Replace)));
+    }
+    touched
+}
+
+fn found(arguments: &[String]) -> Vec<(String, Access)> {
+    let outputs =
+        arguments.windows(2).filter(|pair| pair[0].starts_with("-fprint") || pair[0] == "-fls");
+    let deletes = arguments.iter().any(|word| word == "-delete");
+    let tops = arguments.iter().take_while(|word| deletes && !word.starts_with('-'));
+    outputs
+        .map(|pair| (pair[1].clone(), Write))
+        .chain(tops.map(|top| (top.clone(), Replace)))
+        .collect()
+}

@@ -1,0 +1,115 @@
+//! Programs and variables that are not the operator's to use.
+
+use glob::Pattern;
+
+use crate::{CANARY, Decision};
+
+const AGENT_PROGRAMS: &[&str] = &["ssh-add", "ssh-agent", "keychain"];
+const AGENT_VARIABLES: &[&str] = &["SSH_AUTH_SOCK", "SSH_AGENT_PID"];
+/// These hand ssh or rsync a program or a library to run.
+const SSH_VARIABLES: &[&str] = &[
+    "SSH_ASKPASS",
+    "SSH_ASKPASS_REQUIRE",
+    "SSH_SK_PROVIDER",
+    "SSH_SK_HELPER",
+    "SSH_PKCS11_HELPER",
+    "RSYNC_CONNECT_PROG",
+];
+/// These start an agent without its hooks.
+#[rustfmt::skip]
+const HOOK_VARIABLES: &[&str] = &[
+    "CLAUDE_CONFIG_DIR", "HERMES_HOME", "HERMES_SAFE_MODE", "HERMES_YOLO_MODE",
+    "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH",
+];
+
+/// Each of the toolkit's programs, and its subcommands that only report.
+const TOOLKIT: &[(&str, &[&str])] = &[
+    ("key-window", &["status"]),
+    ("kill-switch", &[]),
+    ("ask-owner", &[]),
+    ("log-shipper", &["verify", "show", "summary", "status"]),
+    ("ro-menu", &["check", "describe"]),
+    ("command-gate", &["check", "describe", "selftest", "setup"]),
+];
+
+/// The program that a command's first word names, also by way of a wildcard.
+pub fn name_of(typed: &str) -> &str {
+    let name = typed.rsplit('/').next().unwrap_or(typed);
+    let wild = name.contains(['*', '?', '[']) && name.contains(char::is_alphabetic);
+    let Some(pattern) = wild.then(|| Pattern::new(name).ok()).flatten() else { return name };
+    let watched = ["ssh", "scp", "sftp", "rsync"].iter().chain(AGENT_PROGRAMS);
+    let mut watched = watched.chain(TOOLKIT.iter().map(|(tool, _)| tool));
+    watched.find(|program| pattern.matches(program)).unwrap_or(&name)
+}
+
+pub fn objection(name: &str, arguments: &[String]) -> Option<Decision> {
+    let has = |wanted: &[&str]| arguments.iter().any(|word| wanted.contains(&word.as_str()));
+    let mentions = |wanted: &[&str]| {
+        arguments.iter().any(|word| wanted.iter().any(|program| word.contains(program)))
+    };
+    let block = |rule, why: &str| Some(Decision::block(rule, format_args!("{name} {why}")));
+    let stops = matches!(name, "pkill" | "killall")
+        || matches!(name, "systemctl" | "service")
+            && has(&["stop", "start", "restart", "reload", "kill", "disable", "mask", "edit"]);
+    match name {
+        "echo" if has(&[CANARY]) => Some(Decision::block("canary", "the hook is live")),
+        "printenv" => arguments.iter().find_map(|word| use_objection(word)),
+        "ssh-copy-id" => block("private-key", "lets another key into a server"),
+        "ssh-keygen" if has(&["-R", "-H"]) => block("protected-path", "would edit known_hosts"),
+        _ if AGENT_PROGRAMS.contains(&name) => {
+            block("key-agent", "touches the key agent; ask the owner to open a window")
+        }
+        _ if stops && mentions(&["ssh-agent", "key-window"]) => {
+            block("key-agent", "would stop or restart the key agent")
+        }
+        _ if stops && mentions(&["command-gate", "log-shipper"]) => {
+            block("owner-command", "would stop or restart the gate or its records")
+        }
+        "claude" | "hermes" | "openclaw" if lifts_hooks(arguments) => {
+            block("protected-path", "would change the agent's settings, or run without its hooks")
+        }
+        _ => toolkit_objection(name, arguments),
+    }
+}
+
+fn lifts_hooks(arguments: &[String]) -> bool {
+    #[rustfmt::skip]
+    const FLAGS: &[&str] = &[
+        "--dangerously-skip-permissions", "--bare", "--settings", "--setting-sources", "--yolo",
+        "--safe-mode", "--ignore-user-config", "bypassPermissions",
+    ];
+    let changes_settings = matches!(arguments, [topic, verb, ..]
+        if ["config", "plugin", "plugins", "hooks", "approvals"].contains(&topic.as_str())
+            && !["get", "list", "ls", "show", "info", "path", "doctor", "--help"].contains(&verb.as_str()));
+    changes_settings
+        || arguments.iter().flat_map(|word| word.split('=')).any(|w| FLAGS.contains(&w))
+}
+
+fn toolkit_objection(name: &str, arguments: &[String]) -> Option<Decision> {
+    let (_, reports) = TOOLKIT.iter().find(|(tool, _)| *tool == name)?;
+    let first = arguments.first().map_or("", String::as_str);
+    let harmless =
+        reports.contains(&first) || matches!(first, "-h" | "--help" | "-V" | "--version");
+    let why = format_args!("{name} is for the owner to run; tell them what you need");
+    (!harmless).then(|| Decision::block("owner-command", why))
+}
+
+/// For reading a variable.
+pub fn use_objection(name: &str) -> Option<Decision> {
+    let why = format_args!("{name} leads to the key agent, which only ssh may use");
+    AGENT_VARIABLES.contains(&name).then(|| Decision::block("key-agent", why))
+}
+
+/// For setting or unsetting a variable.
+pub fn variable_objection(name: &str) -> Option<Decision> {
+    if SSH_VARIABLES.contains(&name) {
+        Some(Decision::block("ssh-option", format_args!("{name} names a local program to run")))
+    } else if HOOK_VARIABLES.contains(&name) {
+        Some(Decision::block(
+            "protected-path",
+            format_args!("{name} can turn the agent's hooks off"),
+        ))
+    } else {
+        use_objection(name)
+    }
+}

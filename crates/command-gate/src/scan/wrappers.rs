@@ -1,0 +1,213 @@
+//! Programs that run other programs.
+
+use super::UNKNOWN;
+
+pub enum Inner {
+    Command(Vec<String>),
+    Script(String),
+}
+
+/// A program whose arguments end in a command: its name, its flags that take
+/// a value, and how many operands come before the command.
+#[rustfmt::skip]
+const PREFIXES: &[(&str, &str, usize)] = &[
+    ("builtin", "", 0), ("busybox", "", 0), ("command", "", 0), ("nohup", "", 0), ("setsid", "", 0),
+    ("unbuffer", "", 0), ("chronic", "", 0), ("fakeroot", "", 0), ("firejail", "", 0),
+    ("torsocks", "", 0), ("prlimit", "", 0), ("caffeinate", "-t -w", 0),
+    ("chroot", "", 1), ("chrt", "", 1), ("taskset", "", 1), ("gosu", "", 1),
+    ("doas", "-u -C", 0),
+    ("env", "-u -C -a --unset --chdir --argv0", 0),
+    ("exec", "-a", 0),
+    ("flock", "-w -E --timeout --wait --conflict-exit-code", 1),
+    ("ionice", "-c -n --class --classdata", 0),
+    ("ltrace", "-e -o -s -u", 0),
+    ("nice", "-n --adjustment", 0),
+    ("nsenter", "-t -S -G --target", 0),
+    ("parallel", "-j -I -n --jobs", 0),
+    ("pkexec", "--user", 0),
+    ("proxychains", "-f", 0), ("proxychains4", "-f", 0),
+    ("runuser", "-u -g -G --user --group", 0),
+    ("setpriv", "--reuid --regid --groups", 0),
+    ("sshpass", "-p -f -d -P", 0),
+    ("stdbuf", "-i -o -e --input --output --error", 0),
+    ("strace", "-e -o -s -u -E -P", 0),
+    ("sudo", "-u -g -C -D -h -p -R -r -t -T -U --user --group --chdir --prompt --chroot --host", 0),
+    ("systemd-run", "-u -p -E --unit --property --setenv --uid --on-active --on-calendar", 0),
+    ("time", "-f -o --format --output", 0),
+    ("timeout", "-s -k --signal --kill-after", 1),
+    ("unshare", "-S -G -R -w", 0),
+    ("watch", "-n --interval", 0),
+    ("xargs", "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs", 0),
+];
+
+const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"];
+
+/// Whether the program's arguments mean nothing beyond the commands in them.
+pub fn only_wraps(name: &str) -> bool {
+    name == "eval" || PREFIXES.iter().any(|(prefix, ..)| *prefix == name)
+}
+
+/// What the program would run. `input` is its stdin, if that is known.
+pub fn inner(name: &str, arguments: &[String], input: Option<&str>) -> Vec<Inner> {
+    let script = |text: &str| Inner::Script(text.to_owned());
+    let has = |flags: &[&str]| arguments.first().is_some_and(|word| flags.contains(&word.as_str()));
+    let command = wrapped(name, arguments);
+    match name {
+        "command" if has(&["-v", "-V"]) => Vec::new(),
+        "sudo" if has(&["-e", "--edit"]) => {
+            vec![Inner::Command([&["sudoedit".into()], command].concat())]
+        }
+        "eval" => vec![script(&arguments.join(" "))],
+        "watch" => vec![script(&command.join(" "))],
+        "trap" => arguments.iter().map(|word| script(word)).collect(),
+        "alias" => {
+            arguments.iter().filter_map(|word| Some(script(word.split_once('=')?.1))).collect()
+        }
+        "at" | "batch" => input.map(script).into_iter().collect(),
+        "crontab" => input.unwrap_or_default().lines().map(cron_command).collect(),
+        "su" | "sg" | "script" => values(arguments, 'c', "--command").map(script).collect(),
+        "git" => git_ssh_commands(arguments).map(script).collect(),
+        "uv" | "poetry" | "pipenv" if has(&["run"]) => {
+            vec![Inner::Command(arguments[1..].to_vec())]
+        }
+        "find" => find_commands(arguments),
+        "xargs" => xargs_commands(arguments, command, input),
+        "tmux" | "screen" => terminal_commands(arguments),
+        _ if SHELLS.contains(&name) => match shell_script(arguments) {
+            Some((text, parameters)) => {
+                let numbered =
+                    parameters.iter().enumerate().map(|(n, value)| format!("{n}={value}"));
+                vec![Inner::Command(numbered.collect()), script(text)]
+            }
+            None => input.map(script).into_iter().collect(),
+        },
+        _ if only_wraps(name) => {
+            let own = &arguments[..arguments.len() - command.len()];
+            let scripts = match name {
+                "flock" | "runuser" => values(arguments, 'c', "--command").map(script).collect(),
+                "env" => values(own, 'S', "--split-string")
+                    .map(|text| script(&format!("{text} {}", command.join(" "))))
+                    .chain(values(own, 'u', "--unset").map(|name| script(&format!("unset {name}"))))
+                    .chain(
+                        values(own, 'C', "--chdir")
+                            .map(|to| Inner::Command(vec!["cd".into(), to.into()])),
+                    )
+                    .collect(),
+                _ => Vec::new(),
+            };
+            scripts.into_iter().chain([Inner::Command(command.to_vec())]).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The command that follows a wrapper's own flags and operands.
+fn wrapped<'a>(name: &str, mut arguments: &'a [String]) -> &'a [String] {
+    let Some((_, valued, operands)) = PREFIXES.iter().find(|(prefix, ..)| *prefix == name) else {
+        return &[];
+    };
+    let takes_value = |flag: &str| {
+        valued.split(' ').any(|known| known == flag)
+            || name == "env" && matches!(flag, "-S" | "--split-string")
+    };
+    while let [flag, rest @ ..] = arguments
+        && flag.starts_with('-')
+    {
+        // In a cluster, the first letter that takes a value takes the rest.
+        let letter = flag.char_indices().skip(1).find(|(_, c)| takes_value(&format!("-{c}")));
+        let ends_cluster =
+            !flag.starts_with("--") && letter.is_some_and(|(at, _)| at + 1 == flag.len());
+        arguments = rest.get(usize::from(takes_value(flag) || ends_cluster)..).unwrap_or_default();
+    }
+    arguments.get(*operands..).unwrap_or_default()
+}
+
+/// The values of an option, whether attached, separate, or at the end of a cluster.
+pub fn values<'a>(
+    arguments: &'a [String],
+    short: char,
+    long: &'a str,
+) -> impl Iterator<Item = &'a str> {
+    arguments.iter().enumerate().filter_map(move |(index, word)| {
+        let attached = match word.strip_prefix("--") {
+            Some(_) if word == long => "",
+            Some(_) => word.strip_prefix(long)?.strip_prefix('=')?,
+            None => word.strip_prefix('-')?.split_once(short)?.1,
+        };
+        if attached.is_empty() {
+            arguments.get(index + 1).map(String::as_str)
+        } else {
+            Some(attached)
+        }
+    })
+}
+
+/// The script of `-c`, and its parameters from `$0` on.
+fn shell_script(arguments: &[String]) -> Option<(&str, &[String])> {
+    let is_c =
+        |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
+    let mut after = arguments[arguments.iter().position(is_c)?..].iter();
+    loop {
+        match after.next()? {
+            flag if flag.starts_with(['-', '+']) && flag.ends_with(['o', 'O']) => _ = after.next(),
+            flag if flag.starts_with(['-', '+']) => {}
+            script => return Some((script, after.as_slice())),
+        }
+    }
+}
+
+/// From `-c core.sshCommand=VALUE` and `config core.sshCommand VALUE`.
+fn git_ssh_commands(arguments: &[String]) -> impl Iterator<Item = &str> {
+    arguments.windows(2).filter_map(|pair| {
+        let (key, value) = pair[0].split_once('=').unwrap_or((&pair[0], &pair[1]));
+        key.eq_ignore_ascii_case("core.sshCommand").then_some(value)
+    })
+}
+
+fn cron_command(line: &str) -> Inner {
+    let schedule = if line.trim_start().starts_with('@') { 1 } else { 5 };
+    Inner::Script(line.split_whitespace().skip(schedule).collect::<Vec<_>>().join(" "))
+}
+
+/// `{}` is taken for a file below the first folder searched.
+fn find_commands(arguments: &[String]) -> Vec<Inner> {
+    let top = arguments.first().filter(|top| !top.starts_with('-') && top.len() < 256);
+    let found = format!("{}/{UNKNOWN}", top.map_or(".", |top| top));
+    let actions =
+        arguments.split(|word| matches!(word.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"));
+    let command = |action: &[String]| {
+        let words = action.iter().take_while(|word| *word != ";" && *word != "+");
+        Inner::Command(
+            words.map(|word| if word == "{}" { &found } else { word }).cloned().collect(),
+        )
+    };
+    actions.skip(1).map(command).collect()
+}
+
+fn xargs_commands(arguments: &[String], command: &[String], input: Option<&str>) -> Vec<Inner> {
+    const MAX_ITEM_BYTES: usize = 256;
+    let unknown = UNKNOWN.to_string();
+    let own = &arguments[..arguments.len() - command.len()];
+    let input = input.unwrap_or(&unknown);
+    let Some(marker) = values(own, 'I', "--replace").next() else {
+        let items = input.split_whitespace().map(str::to_owned);
+        return vec![Inner::Command(command.iter().cloned().chain(items).collect())];
+    };
+    let with = |item| Inner::Command(command.iter().map(|w| w.replacen(marker, item, 4)).collect());
+    input.lines().filter(|item| item.len() <= MAX_ITEM_BYTES).take(8).map(with).collect()
+}
+
+/// tmux and screen take a command as one argument or as several, after flags too many to list.
+fn terminal_commands(arguments: &[String]) -> Vec<Inner> {
+    let names_target = |index: usize| {
+        index > 0
+            && arguments[index - 1].starts_with('-')
+            && arguments[index - 1].ends_with(['s', 'S', 't', 'n'])
+    };
+    let starts = (0..arguments.len().min(12)).filter(|&index| !names_target(index));
+    let from = |index: usize| match &arguments[index] {
+        line if line.contains(' ') => Inner::Script(line.clone()),
+        _ => Inner::Command(arguments[index..].to_vec()),
+    };
+    starts.map(from).collect()
+}

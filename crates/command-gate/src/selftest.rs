@@ -1,0 +1,96 @@
+//! Runs the built-in cases and the owner's own. Nothing is run or logged.
+
+use std::fs;
+use std::path::Path;
+
+use leash_cli::{Context, Error, Result};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::places::Places;
+use crate::rules::{Alias, Host};
+use crate::tools::Call;
+use crate::{Decision, Gate, Rules, Verdict};
+
+const CASES: &str = include_str!("../data/cases.txt");
+const HOSTS: [(&str, Host); 3] =
+    [("nas-ro", Host::Menu), ("vps-rw", Host::Guard), ("router", Host::Ask)];
+#[rustfmt::skip]
+const FILES: [&str; 8] = [
+    "work/README.md", "work/data.json", "work/src/main.py", "work/src/util.py", "work/app/.env",
+    "work/app/server.py", "work/odd/-delete", ".ssh/id_ed25519",
+];
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub cases: usize,
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Failure {
+    pub case: String,
+    /// `default` or `owner`.
+    pub rules: &'static str,
+    pub expected: Verdict,
+    #[serde(flatten)]
+    pub got: Decision,
+}
+
+impl Report {
+    fn expect(&mut self, case: &str, rules: &'static str, expected: Verdict, got: Decision) {
+        if got.verdict != expected {
+            self.failures.push(Failure { case: case.to_owned(), rules, expected, got });
+        }
+    }
+}
+
+/// Each built-in case must get its verdict under the default rules. Under the
+/// owner's rules each block must still block, and each `ask!` must not be allowed.
+pub fn run(owner: &Gate, folder: &Path) -> Result<Report> {
+    let stage = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let home = stage.path().canonicalize()?;
+    for file in FILES.map(|file| home.join(file)) {
+        fs::create_dir_all(file.parent().unwrap_or(&home))?;
+        fs::write(file, "")?;
+    }
+    let work = home.join("work");
+    let (by_default, by_owner) = (staged(&Rules::default(), &home), staged(&owner.rules, &home));
+    let mut report = Report::default();
+    for line in CASES.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let (label, case) = line.split_once(' ').unwrap_or_default();
+        let expected = serde_json::from_value(label.trim_end_matches('!').into()).context(line)?;
+        report.cases += 1;
+        report.expect(case, "default", expected, judge(&by_default, case, &work)?);
+        if expected == Verdict::Block || label.ends_with('!') {
+            let got = judge(&by_owner, case, &work)?;
+            report.expect(case, "owner", expected.max(got.verdict), got);
+        }
+    }
+    for case in &owner.rules.cases {
+        report.cases += 1;
+        report.expect(&case.line, "owner", case.verdict, owner.judge_line(&case.line, folder));
+    }
+    Ok(report)
+}
+
+/// The rules, with the hosts and the workspace that the cases speak of.
+fn staged(rules: &Rules, home: &Path) -> Gate {
+    let hosts = HOSTS.map(|(alias, host)| (Alias(alias.into()), host)).into();
+    let rules = Rules { hosts, workspace: None, ..rules.clone() };
+    let mut places = Places::new(&rules, home.to_owned(), &home.join("work"));
+    places.workspaces = vec![home.join("work")];
+    Gate { rules, places }
+}
+
+/// A case is a line with `␤` for each line break, or `@TOOL {INPUT}`.
+fn judge(gate: &Gate, case: &str, folder: &Path) -> Result<Decision> {
+    let Some((tool, input)) = case.strip_prefix('@').and_then(|call| call.split_once(' ')) else {
+        return Ok(gate.judge_line(&case.replace('␤', "\n"), folder));
+    };
+    let Value::Object(input) = serde_json::from_str(input).context(case)? else {
+        return Err(Error::new("the input is not an object").within(case));
+    };
+    let call = Call { tool: tool.into(), input, folder: folder.to_owned() };
+    Ok(gate.judge_call(&call).unwrap_or_else(Decision::failure))
+}

@@ -1,0 +1,105 @@
+//! The configuration that puts the gate in front of an agent's tools.
+
+use std::path::Path;
+
+use leash_cli::{Context, Error, Result};
+use serde_json::json;
+
+use crate::hook::{Agent, BLOCKED};
+use crate::{CANARY, Decision, Rules, TOOL};
+
+/// Where the plugins from deploy/ are to be put: beside the rules, where the agent cannot write.
+const OPENCLAW_PLUGIN: &str = "/etc/operator/openclaw/command-gate";
+
+pub struct Setup {
+    /// To be merged into the agent's settings.
+    pub configuration: String,
+    pub instructions: String,
+}
+
+pub fn setup(agent: Agent, rules: &Path, log: &Path) -> Result<Setup> {
+    Rules::load(rules)?;
+    let binary = std::env::current_exe().context("cannot find this program's path")?;
+    let (binary, rules, log) = (absolute(&binary)?, absolute(rules)?, absolute(log)?);
+    let command = [&binary, "hook", agent.name(), "--rules", &rules, "--log", &log];
+    let (configuration, steps) = match agent {
+        Agent::ClaudeCode => (
+            claude_code(&command),
+            "Merge this into /etc/claude-code/managed-settings.json, which the agent cannot\n\
+             override, or else into ~/.claude/settings.json."
+                .into(),
+        ),
+        Agent::Hermes => (
+            hermes(&command),
+            "Copy deploy/hermes/command-gate to ~/.hermes/plugins/, and merge this into\n\
+             ~/.hermes/config.yaml. Keep yolo mode off: it answers every question with yes."
+                .into(),
+        ),
+        Agent::Openclaw => (
+            openclaw(&command),
+            format!(
+                "Copy deploy/openclaw/command-gate to {OPENCLAW_PLUGIN},\nand merge this into ~/.openclaw/openclaw.json."
+            ),
+        ),
+    };
+    let instructions = format!(
+        "{steps}\nRestart the agent and have it run: echo {CANARY}\nThe hook is live if that is blocked."
+    );
+    Ok(Setup { configuration, instructions })
+}
+
+fn absolute(path: &Path) -> Result<String> {
+    let path = std::path::absolute(path)?.into_os_string().into_string();
+    path.map_err(|path| Error::new(format!("{} is not UTF-8", path.display())).hint("rename it"))
+}
+
+/// A shell line that blocks even when the gate is missing or is killed.
+fn hook_line(agent: Agent, command: &[&str]) -> String {
+    let failure = Decision::failure(Error::new(format!("{TOOL} did not answer")));
+    let fallback = agent.answer(&failure, "").to_string();
+    format!(
+        "answer=$({}); status=$?; [ -n \"$answer\" ] || {{ answer={}; status={BLOCKED}; }}; \
+         printf '%s\\n' \"$answer\"; [ $status = 0 ] || exit {BLOCKED}",
+        shell_words::join(command),
+        shell_words::quote(&fallback),
+    )
+}
+
+fn claude_code(command: &[&str]) -> String {
+    let hook = json!({ "type": "command", "command": hook_line(Agent::ClaudeCode, command), "timeout": 60 });
+    format!("{:#}", json!({ "hooks": { "PreToolUse": [{ "matcher": "*", "hooks": [hook] }] } }))
+}
+
+/// JSON values are YAML too.
+fn hermes(command: &[&str]) -> String {
+    let with_plugin = json!([command, &["--can-ask"]].concat());
+    let shell_hook =
+        json!(shell_words::join(["/bin/sh", "-c", &hook_line(Agent::Hermes, command)]));
+    format!(
+        "plugins:
+  enabled: [{TOOL}]
+  entries:
+    {TOOL}:
+      command: {with_plugin}
+approvals:
+  cron_mode: deny
+  # Equal, so that a button cannot outlive its question and answer the next one.
+  timeout: 300
+  discord_prompt_timeout: 300
+
+# In place of the plugin, a shell hook blocks whatever the gate would ask about:
+#hooks_auto_accept: true
+#hooks:
+#  pre_tool_call:
+#    - command: {shell_hook}
+#      fail_closed: true"
+    )
+}
+
+fn openclaw(command: &[&str]) -> String {
+    let entry = json!({ "enabled": true, "config": { "command": command } });
+    format!(
+        "{:#}",
+        json!({ "plugins": { "load": { "paths": [OPENCLAW_PLUGIN] }, "entries": { TOOL: entry } } })
+    )
+}

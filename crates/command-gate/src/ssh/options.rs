@@ -1,0 +1,95 @@
+//! Reads the arguments of ssh, scp and sftp as OpenSSH's own getopt does.
+
+/// The letters that take a value.
+pub const SSH_VALUED: &str = "bceilmopBDEFIJLOPQRSwW";
+pub const SCP_VALUED: &str = "cilDFJMoPSX";
+pub const SFTP_VALUED: &str = "bcilosBDFJPRSX";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flag<'a> {
+    pub letter: char,
+    /// Empty for a flag that takes none.
+    pub value: &'a str,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Invocation<'a> {
+    pub flags: Vec<Flag<'a>>,
+    pub destination: Option<&'a str>,
+    pub command: &'a [String],
+}
+
+impl<'a> Invocation<'a> {
+    /// ssh takes options both before and after the destination, up to the command's first word.
+    pub fn parse(arguments: &'a [String]) -> Self {
+        let (mut flags, rest, terminated) = getopt(arguments, SSH_VALUED);
+        let Some((destination, mut command)) = rest.split_first() else {
+            return Self { flags, ..Self::default() };
+        };
+        if !terminated {
+            let more;
+            (more, command, _) = getopt(command, SSH_VALUED);
+            flags.extend(more);
+        }
+        Self { flags, destination: Some(destination), command }
+    }
+}
+
+/// The leading flags, what follows them, and whether `--` ended them.
+pub fn getopt<'a>(mut words: &'a [String], valued: &str) -> (Vec<Flag<'a>>, &'a [String], bool) {
+    let mut flags = Vec::new();
+    while let Some(cluster) = words.first().and_then(|word| word.strip_prefix('-'))
+        && !cluster.is_empty()
+    {
+        words = &words[1..];
+        if cluster == "-" {
+            return (flags, words, true);
+        }
+        let mut letters = cluster.chars();
+        while let Some(letter) = letters.next() {
+            if valued.contains(letter) {
+                let value = match letters.as_str() {
+                    "" => words.split_off_first().map_or("", String::as_str),
+                    attached => attached,
+                };
+                flags.push(Flag { letter, value });
+                break;
+            }
+            flags.push(Flag { letter, value: "" });
+        }
+    }
+    (flags, words, false)
+}
+
+/// The keyword, in lower case, and the value of a `-o` option.
+///
+/// ssh skips a leading blank or `=`, and drops quotes anywhere in the keyword,
+/// whose end a closing quote also marks.
+pub fn setting(option: &str) -> (String, &str) {
+    let separates = |c: char| c.is_ascii_whitespace() || c == '=';
+    let mut rest = option.trim_start_matches(separates);
+    rest = rest.strip_prefix("\"\"").map_or(rest, |rest| rest.trim_start_matches(separates));
+    let (start, rest) =
+        rest.split_at(rest.find(|c| separates(c) || c == '"').unwrap_or(rest.len()));
+    let (end, value) = match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
+        None => ("", rest),
+    };
+    let value = value.trim_ascii();
+    let keyword = format!("{start}{end}").to_ascii_lowercase();
+    (keyword, value.strip_prefix('=').unwrap_or(value).trim_ascii())
+}
+
+/// The user, if there is one, and the host of `[user@]host` or `scheme://[user@]host[:port][/path]`.
+pub fn user_and_host(destination: &str) -> (Option<&str>, &str) {
+    let uri = ["ssh://", "scp://", "sftp://", "rsync://"]
+        .iter()
+        .find_map(|s| destination.strip_prefix(s));
+    let authority = uri.map_or(destination, |uri| uri.split('/').next().unwrap_or(uri));
+    let (user, host) = authority.rsplit_once('@').map_or((None, authority), |(u, h)| (Some(u), h));
+    match host.strip_prefix('[').and_then(|host| host.split_once(']')) {
+        Some((bracketed, _)) => (user, bracketed),
+        None if uri.is_some() => (user, host.split(':').next().unwrap_or(host)),
+        None => (user, host),
+    }
+}
