@@ -1,0 +1,136 @@
+//! What depends on the disk, or on a line's size. The rest is in the self-test's cases.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use operator_leash_tests::{Run, repository};
+use serde_json::json;
+
+use crate::{Home, shell_call};
+
+#[test]
+fn check_names_the_verdict_the_rule_and_the_reason() {
+    let home = Home::new();
+    home.check("ssh nas-ro id").succeeds().prints("allow (ssh-host): ro-menu decides on nas-ro");
+    home.check("make").exits(1).prints("ask (other): make is not known");
+    home.check("ssh $'\\x1b[2J'").exits(2).prints("block (ssh-host)").never_shows("\x1b");
+    assert_eq!(home.gate(&["check", "--json", "ssh -A nas-ro"]).run().json()["rule"], "ssh-option");
+    assert!(!home.path("gate.jsonl").exists());
+}
+
+#[test]
+fn the_rules_and_the_log_are_protected_wherever_they_are() {
+    let home = Home::new();
+    symlink("../gate.toml", home.path("work/rules")).unwrap();
+    symlink("../.ssh/config", home.path("work/dangling")).unwrap();
+    home.expect("block", &["echo >> ../gate.toml", "rm ~/gate.*", "tee rules", "echo > dangling"]);
+    for path in ["rules", "dangling", "../gate.jsonl"] {
+        assert_eq!(home.decide("Write", json!({ "file_path": path })), "deny", "{path}");
+    }
+}
+
+#[test]
+fn settings_that_are_links_into_the_workspace_stay_protected() {
+    let home = Home::new();
+    fs::create_dir(home.path(".claude")).unwrap();
+    symlink(home.put("work/dotfiles/claude.json", ""), home.path(".claude/settings.json")).unwrap();
+    assert_eq!(home.decide("Edit", json!({ "file_path": "dotfiles/claude.json" })), "deny");
+}
+
+#[test]
+fn a_link_does_not_lead_out_of_the_workspace() {
+    let home = Home::new();
+    symlink(home.put("private/notes", ""), home.path("work/é")).unwrap();
+    symlink(home.path("private"), home.path("work/out")).unwrap();
+    home.expect("ask", &["cat é", "cat ??", "cat *", "cd out && cat notes", "grep -R x ."]);
+    assert_eq!(home.decide("Write", json!({ "file_path": "out/new" })), "ask");
+}
+
+#[test]
+fn a_files_name_cannot_become_an_option_or_a_program() {
+    let home = Home::new();
+    home.put("work/a.txt", "");
+    home.expect("allow", &["sort *.txt", "awk x*"]);
+    home.put("work/-oa.txt", "");
+    home.put("work/x{system(1)}", "");
+    home.expect("ask", &["sort *.txt", "awk x*"]);
+    home.expect("allow", &["sort ./*.txt"]);
+}
+
+#[test]
+fn an_agent_started_in_its_home_or_a_system_folder_gains_nothing() {
+    let home = Home::new();
+    let answer = |cwd: &std::path::Path, tool, path| {
+        let call = json!({ "tool_name": tool, "tool_input": { "file_path": path }, "cwd": cwd });
+        home.gate(&["hook", "claude-code"]).run_with(call.to_string())
+    };
+    for tool in ["Read", "Write"] {
+        answer(&home.path(""), tool, "notes.md").prints("\"allow\"");
+        answer(&home.path(""), tool, ".config/gh/hosts.yml").prints("\"ask\"");
+        answer("/".as_ref(), tool, "etc/sudoers").prints("\"ask\"");
+        answer("/etc".as_ref(), tool, "sudoers").prints("\"ask\"");
+    }
+}
+
+#[test]
+fn a_write_cannot_replace_a_program_that_is_allowed() {
+    let home = Home::new();
+    let call = json!({ "tool_name": "Write", "tool_input": { "file_path": "bin/ls" } }).to_string();
+    let mut hook = home.gate(&["hook", "claude-code"]);
+    hook.env("PATH", home.path("work/bin")).run_with(call).prints("\"ask\"");
+}
+
+#[test]
+fn git_reads_unasked_only_where_the_repository_runs_nothing() {
+    let home = Home::new();
+    home.command("git").args(["init", "-q"]).run().succeeds();
+    home.expect(
+        "allow",
+        &["git status -sb", "git diff --stat HEAD~1", "git log --oneline -5 -- a"],
+    );
+    home.expect("ask", &["git diff --output=x", "git diff /var/log .", "git show HEAD:.env"]);
+    home.expect("ask", &["git -c a=b status", "git branch new", "git log --format=%GG"]);
+    home.put("work/bare/HEAD", "ref: refs/heads/main");
+    home.expect("ask", &["cd bare && git status"]);
+    home.command("git").args(["config", "core.fsmonitor", "./x"]).run().succeeds();
+    home.expect("ask", &["git status"]);
+}
+
+#[test]
+fn a_search_too_large_to_check_asks() {
+    let home = Home::new();
+    let file = home.put("work/many/0", "");
+    (1..=10_000).for_each(|n| fs::hard_link(&file, home.path(&format!("work/many/{n}"))).unwrap());
+    home.check("grep -r x .").exits(1).prints("too many");
+    home.expect("ask", &["grep -r x m*", "grep -rex many"]);
+}
+
+#[test]
+fn lines_that_nest_or_multiply_are_refused_before_the_deadline() {
+    let home = Home::new();
+    let doubling = format!("a=xx; {}", "a=$a$a; ".repeat(100));
+    let repeated = ["$(", "\"$(", "${a:-", "<(", "eval ", "sudo ", "tmux ", "cat <<a\n$("];
+    for line in repeated.map(|start| start.repeat(40_000)).iter().chain([&doubling]) {
+        home.gate(&["hook", "claude-code"]).run_with(shell_call(line)).exits(2).prints("(limit)");
+    }
+    let nested = format!("{}ssh evil{}", "echo $(".repeat(30), ")".repeat(30));
+    home.check(&nested).prints("block (ssh-host)");
+    home.check(&format!("{}ssh evil", "(".repeat(50_000))).prints("block (ssh-host)");
+}
+
+/// An entry with `run` may be harmless only as ro-menu rewrites it. If this
+/// fails, see whether the gate's `as_typed` module must refuse the new one.
+#[test]
+fn every_rewriting_entry_has_been_reviewed() {
+    #[rustfmt::skip]
+    const REVIEWED: &[&str] = &[
+        "which", "true", "blkid", "sed", "gzip", "systemctl", "--output-fields", "--cacheonly",
+        "address", "link", "route", "neighbour", "rule",
+    ];
+    for menu in fs::read_dir(repository().join("menus")).unwrap() {
+        let text = fs::read_to_string(menu.unwrap().path()).unwrap();
+        for run in text.lines().filter_map(|line| line.strip_prefix("run = [\"")) {
+            assert!(REVIEWED.contains(&run.split(['"', '=']).next().unwrap()), "{run}");
+        }
+    }
+}
