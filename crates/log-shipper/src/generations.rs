@@ -78,7 +78,9 @@ fn name_of(path: &Path) -> &str {
 
 /// Such as `.1`, `-20270101`, `.2027-01-01_06` and `.old`.
 fn is_rotation_suffix(suffix: &str) -> bool {
-    suffix.strip_prefix(['.', '-']).is_some_and(|stamp| {
+    // `worker-2` is more likely another log.
+    let after_hyphen = suffix.strip_prefix('-').filter(|date| date.len() >= 6);
+    suffix.strip_prefix('.').or(after_hyphen).is_some_and(|stamp| {
         stamp == "old"
             || stamp.starts_with(|c: char| c.is_ascii_digit())
                 && stamp.chars().all(|c| c.is_ascii_digit() || "._-:TZ".contains(c))
@@ -165,7 +167,7 @@ mod tests {
             ["a.log.10.gz", "a.log.2.gz", "a.log.1", "a.log"]
         );
         assert_eq!(
-            listed(&["a.log-20270102", "a.log-20270101.gz", "a.log-errors", "a.log2"]),
+            listed(&["a.log-20270102", "a.log-20270101.gz", "a.log-errors", "a.log-2", "a.log2"]),
             ["a.log-20270101.gz", "a.log-20270102"]
         );
     }

@@ -103,3 +103,13 @@ fn lines_written_to_a_file_that_was_left_are_a_gap() {
     bed.ships_silently();
     assert_eq!(bed.stored_text("log"), "1\n2\n3\n");
 }
+
+#[test]
+fn an_edit_in_place_is_caught_when_its_block_is_compared() {
+    let bed = Bed::new(&["log"]);
+    // One block comes before the tail, so every minute is its turn.
+    bed.sh("seq 400000 >log");
+    bed.ships_silently();
+    bed.sh("printf X | dd of=log bs=1 seek=500000 conv=notrunc status=none");
+    bed.ship().exits(1).complains("break in log");
+}

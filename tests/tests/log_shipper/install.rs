@@ -13,6 +13,7 @@ fn the_smallest_config_ships_from_one_machine_to_another() {
     let (from, address) = (lan.join(&sender), lan.join(&host));
     host.start_sshd();
     host.write("/root/web.pub", sender.keygen("/etc/operator/keys/ship"));
+    host.sh("mkdir -m 700 /etc/operator").succeeds();
     let install =
         format!("log-shipper install-receiver --key /root/web.pub --name web --from {from}");
     host.sh(&format!("{install} --dry-run; ! id operator-log; test ! -e /var/log/operator"))

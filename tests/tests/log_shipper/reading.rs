@@ -120,11 +120,11 @@ fn verify_follows_a_chain_across_rotated_files() {
 #[test]
 fn verify_takes_parts_of_one_log_and_separate_logs_alike() {
     let folder = with_log(6);
-    sh(folder.path(), "split -l 2 log part; cp log web-1; cp log web-2").succeeds();
+    sh(folder.path(), "split -l 2 log part; cp log web.1; cp log web.2").succeeds();
     let run = |line: &str| tool(folder.path(), line).run();
     run("verify partaa partab partac").succeeds().prints("intact: 6 records");
     run("verify partaa partac").exits(1).prints("record 5 follows 2");
-    run("verify web-1 web-2 log").succeeds().prints("intact: 18 records");
+    run("verify web.1 web.2 log").succeeds().prints("intact: 18 records");
 }
 
 #[test]
@@ -138,6 +138,9 @@ fn a_missing_tail_or_a_rebuilt_chain_shows_against_the_copy() {
     compare().exits(1).prints("the log ends at record 2, and the copy at 4");
     tool(folder.path(), "append --log log").run_with("{} {} {}").succeeds();
     compare().exits(1).prints("log:3: break: differs").prints("1 break");
+    tool(folder.path(), "rotate --log log").run().succeeds();
+    sh(folder.path(), "rm log-*").succeeds();
+    compare().exits(1).complains("the copy ends before the log begins");
 }
 
 #[test]

@@ -34,6 +34,8 @@ pub fn install(args: &InstallArgs) -> Result<()> {
     while let Some(path) = folders.pop() {
         guard_folder(&mut setup, path, args.without_append_only)?;
     }
+    // The receiver must be able to see whether there is a receive.toml.
+    setup.config_folder()?;
     setup.account(ACCOUNT)?;
     setup.group(READERS)?;
     let rule = format!("{ACCOUNT} ALL=(root) NOPASSWD: {binary} {}\n", create::SUBCOMMAND);

@@ -1,6 +1,7 @@
 //! The forced command.
 
 use std::io::{self, BufReader, IsTerminal, Read, stdin, stdout};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use leash_cli::{Error, status};
@@ -21,7 +22,10 @@ pub fn receive(sender: &Name, args: &StoreArgs) -> ExitCode {
         Err(Failure::Refused(error)) => (error, "refused", status::REFUSED),
         Err(Failure::Broken(error)) => (error, "error", status::BROKEN),
     };
-    leash_cli::print_error(error.render(crate::TOOL, label));
+    let words = error.render(crate::TOOL, label);
+    leash_cli::print_error(&words);
+    let asked = std::env::var_os("SSH_ORIGINAL_COMMAND").unwrap_or_default();
+    leash_ssh::explain_to_sftp_client(asked.as_encoded_bytes(), &words);
     status.into()
 }
 
@@ -42,7 +46,6 @@ struct Impatient(io::Stdin);
 
 impl Read for Impatient {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        use std::os::fd::AsFd;
         let patience = PollTimeout::try_from(IDLE_MILLISECONDS).map_err(io::Error::other)?;
         if poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], patience)? == 0 {
             let silent = Error::new("the sender has been silent for two minutes");

@@ -71,7 +71,7 @@ pub fn gather(paths: &[PathBuf]) -> Result<Vec<Chain>> {
     Ok(chains)
 }
 
-/// Names such as `web-1` and `web-2` look rotated, and need not be.
+/// Names such as `web.1` and `web.2` look rotated, and need not be.
 fn is_twin(chain: &Chain, part: &Part) -> bool {
     let begins = |part: &Part| part.first_seq == Some(1);
     begins(part) && chain.parts.iter().any(begins) && !chain.origin.exists()
@@ -135,7 +135,11 @@ impl<'a> ChainLines<'a> {
             }
             (self.parts, self.lines) = (rest, None);
         }
-        Ok(self.lines.as_ref().map(|lines| without_newline(lines.current())))
+        Ok(self.current())
+    }
+
+    pub fn current(&self) -> Option<&[u8]> {
+        self.lines.as_ref().map(|lines| without_newline(lines.current()))
     }
 
     /// The file and the number of the last line read.

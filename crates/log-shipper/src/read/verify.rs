@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
-use leash_audit::{Header, digest};
+use leash_audit::Header;
 use leash_cli::{Context, Error, Result, Tone, escape, paint, print, print_json};
 use serde::Serialize;
 
@@ -114,11 +114,11 @@ fn check(log: &Chain, reporter: &mut Reporter) -> Result<u64> {
     Ok(checker.records())
 }
 
-/// The `seq` and the hash of the next record that is numbered above `after`.
-fn next_record(lines: &mut ChainLines, after: u64) -> Result<Option<(u64, String)>> {
+/// Reads on to the next record that is numbered above `after`, and returns its `seq`.
+fn next_record(lines: &mut ChainLines, after: u64) -> Result<Option<u64>> {
     while let Some(line) = lines.next_line()? {
         if let Some(header) = Header::parse(line).filter(|header| header.seq > after) {
-            return Ok(Some((header.seq, digest(line))));
+            return Ok(Some(header.seq));
         }
     }
     Ok(None)
@@ -131,25 +131,31 @@ fn compare(log: &Chain, copy: &Chain, reporter: &mut Reporter) -> Result<()> {
         return Err(Error::new(format!("{} holds no records", copy.origin.display()))
             .hint("give --against the log host's copy of this log"));
     };
-    let (mut last, mut place, mut agreeing) = (0, (log.origin.as_path(), 0), true);
-    while let Some((seq, hash)) = next_record(&mut ours, last)? {
+    let (mut last, mut place, mut agreed) = (0, (log.origin.as_path(), 0), None);
+    while let Some(seq) = next_record(&mut ours, last)? {
         (last, place) = (seq, ours.place().unwrap_or(place));
-        if copied.0 < seq {
-            let Some(next) = next_record(&mut theirs, seq - 1)? else { return Ok(()) };
+        if copied < seq {
+            let Some(next) = next_record(&mut theirs, seq - 1)? else {
+                let apart = Error::new("the copy ends before the log begins")
+                    .hint("ship first, or put the log's rotated files beside it");
+                return agreed.map(drop).ok_or(apart);
+            };
             copied = next;
         }
-        if copied.0 == seq {
-            // After a difference every hash differs, and only the first says anything.
-            if std::mem::replace(&mut agreeing, copied.1 == hash) && !agreeing {
+        if copied == seq {
+            // In a chain that was built anew all later records differ too.
+            let agrees = ours.current() == theirs.current();
+            if agreed != Some(false) && !agrees {
                 reporter.report(place.0, [Finding { line: place.1, kind: Kind::Differs { seq } }]);
             }
+            agreed = Some(agrees);
         }
     }
-    while let Some(next) = next_record(&mut theirs, copied.0)? {
+    while let Some(next) = next_record(&mut theirs, copied)? {
         copied = next;
     }
-    if copied.0 > last {
-        let kind = Kind::Shortened { after: last, seq: copied.0 };
+    if copied > last {
+        let kind = Kind::Shortened { after: last, seq: copied };
         reporter.report(place.0, [Finding { line: place.1, kind }]);
     }
     Ok(())

@@ -3,6 +3,7 @@
 //! Content decides. Inodes and times only choose among files that begin alike.
 
 use std::io::{self, BufReader, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use super::config::Source;
@@ -91,7 +92,6 @@ impl<'a> Listing<'a> {
 
 /// A link at the source's path is followed only if no other account can have made it.
 fn real_path(source: &Source) -> io::Result<PathBuf> {
-    use std::os::unix::fs::MetadataExt;
     match source.path.symlink_metadata() {
         Ok(link) if link.is_symlink() => {
             if link.uid() != 0 && link.uid() != nix::unistd::geteuid().as_raw() {
