@@ -56,7 +56,11 @@ fn put_back(server: &mut Server, backup: &Backup, keys: &Keys) -> Result<()> {
     for _ in 0..=ROUNDS {
         let file = read(server, &backup.origin).map_err(|error| error.hint(&give_up))?;
         let listed = |key: &_| keys.name_of(key).is_some();
-        let Some(edit) = backup.removal.restore(file.bytes(), listed) else { return Ok(()) };
+        let Some(mut edit) = backup.removal.restore(file.bytes(), listed) else { return Ok(()) };
+        if file.owner.uid != backup.origin.owner.uid {
+            // It may be a hard link to another account's file.
+            edit.in_place.clear();
+        }
         if let Written::Failed(error) = server.write(&file, &edit)? {
             let hint = error.hint.iter().chain([&give_up]).cloned().collect::<Vec<_>>().join("; ");
             return Err(Error::new(error.message).hint(hint));

@@ -8,6 +8,12 @@ pub const KEYS: &str = "/home/admin/.ssh/authorized_keys";
 pub const FLAG: &str = "/etc/operator/disabled";
 pub const CONFIG: &str = "/root/pc/kill-switch.toml";
 
+/// What Debian's sshd has built in, and another build may not.
+const SSHD_CONFIG: &str = "\
+HostKey /etc/ssh/ssh_host_ed25519_key
+SetEnv PATH=/usr/local/bin:/usr/bin:/bin
+";
+
 const SSH_CONFIG: &str = "\
 Host root
     User root
@@ -62,6 +68,7 @@ impl Bed {
             (machine.keygen("/root/pc/owner"), machine.keygen("/root/pc/operator"));
         let bed = Self { machine, owner, operator };
         bed.write("/root/pc/ssh_config", SSH_CONFIG);
+        bed.write("/etc/ssh/sshd_config.d/key.conf", SSHD_CONFIG);
         bed.write("/root/.ssh/authorized_keys", format!("{}\n", bed.owner));
         bed.add_account("admin", &bed.both());
         bed.configure(&format!("[[server]]\nssh = '{login}'"));

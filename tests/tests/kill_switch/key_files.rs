@@ -101,6 +101,14 @@ fn only_the_operators_lines_go_and_no_other_byte_changes() {
     bed.ssh("admin true").succeeds();
     bed.switch("restore").succeeds();
     assert!(bed.bytes(KEYS) == before);
+
+    // Long stretches at either end are copied on the server.
+    let long = [&after[..], bed.both().as_bytes(), &after].concat();
+    bed.write(KEYS, &long);
+    bed.switch("engage").succeeds().never_shows("overwritten");
+    assert!(bed.bytes(KEYS) == [&after[..], bed.owner_only().as_bytes(), &after].concat());
+    bed.switch("restore").succeeds();
+    assert!(bed.bytes(KEYS) == long);
 }
 
 #[test]

@@ -81,7 +81,8 @@ fn an_ordinary_account_without_sudo_revokes_and_names_what_it_cannot_see() {
     bed.switch("engage")
         .succeeds()
         .prints("nas: locked out")
-        .prints("cannot read the keys of other");
+        .prints("cannot read the keys of ")
+        .prints("other");
     assert!(bed.read(KEYS) == bed.owner_only() && !bed.exists(FLAG));
     bed.switch("restore").succeeds();
     assert_eq!(

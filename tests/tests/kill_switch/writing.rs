@@ -131,3 +131,18 @@ fn an_oversized_key_file_is_refused_by_name() {
     bed.switch("engage").exits(1).prints("authorized_keys2 is over 16 MiB");
     assert_eq!(bed.read(KEYS), bed.owner_only());
 }
+
+#[test]
+#[ignore = "needs root"]
+fn restore_does_not_write_through_a_hard_link_to_anothers_file() {
+    let bed = Bed::new("root");
+    bed.ok("mount -t tmpfs -o size=16k,mode=755 small /home/admin/.ssh");
+    bed.write(KEYS, bed.both());
+    bed.ok(&format!("chown admin {KEYS}"));
+    bed.switch("engage").succeeds();
+    bed.write("/home/admin/.ssh/roots", bed.owner_only());
+    bed.sh(&format!("cd /home/admin/.ssh; ln -f roots {KEYS}; cat /dev/zero >ballast"))
+        .complains("No space");
+    bed.switch("restore").exits(1).prints("NOT restored");
+    assert_eq!(bed.read("/home/admin/.ssh/roots"), bed.owner_only());
+}

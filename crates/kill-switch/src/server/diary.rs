@@ -23,11 +23,13 @@ impl Diary {
         let (mut diary, mut stderr, mut line) = (Self::default(), BufReader::new(stderr), vec![]);
         while (&mut stderr).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|n| n > 0) {
             let before = diary.logged_in;
-            diary.read(String::from_utf8_lossy(&line).trim());
+            // ssh may cut into a line that the server is still writing.
+            let start = memchr::memmem::find(&line, b"debug1: ").unwrap_or(0);
+            diary.read(String::from_utf8_lossy(&line[start..]).trim());
             if diary.logged_in && !before {
                 let _ = updates.send(diary.clone());
             }
-            line.clear();
+            line.truncate(start.min(MAX_LINE_BYTES as usize));
         }
         let _ = updates.send(diary);
     }
@@ -55,5 +57,25 @@ impl Diary {
             self.complaints.push(line.into());
             self.complaints.drain(..self.complaints.len().saturating_sub(2));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_key_that_logged_in_counts_and_a_complaint_is_pieced_together() {
+        let stderr = "debug1: Server accepts key: /a ED25519 SHA256:unused\r\n\
+            debug1: Server accepts key: /b SHA256:name ED25519 SHA256:used agent\r\n\
+            Authenticated to nas ([::1]:22) using \"publickey\".\r\n\
+            debug1: Sending command: sh\r\n\
+            sudodebug1: exit-status\r\n: no\n";
+        let (news, updates) = std::sync::mpsc::channel();
+        Diary::follow(stderr.as_bytes(), &news);
+        let diary = updates.try_iter().last().unwrap();
+        assert!(diary.logged_in && diary.plain_key);
+        assert_eq!(diary.keys, ["SHA256:used"]);
+        assert_eq!(diary.complaints, ["sudo: no"]);
     }
 }

@@ -97,10 +97,15 @@ impl Server<'_> {
         let hash = file.content.as_deref().map(digest).unwrap_or_default();
         let expected = [file.path.clone(), format!("{uid} {gid} {mode:o}"), hash];
 
-        let mut whole = vec![digest(&edit.content)];
-        whole.extend(edit.content.chunks(CHUNK_BYTES).map(printf_format));
+        let (head, tail) = shared_ends(file.bytes(), &edit.content);
+        let middle = &edit.content[head..edit.content.len() - tail];
+        let mut whole = vec![digest(&edit.content), head.to_string(), tail.to_string()];
+        whole.extend(middle.chunks(CHUNK_BYTES).map(printf_format));
         let first = self.attempt("replace", &[&expected[..], &whole].concat())?;
-        if !matches!(first, Written::Failed(_)) || file.content.is_none() {
+        if !matches!(first, Written::Failed(_))
+            || file.content.is_none()
+            || edit.in_place.is_empty()
+        {
             return Ok(first);
         }
         let patches = edit.in_place.iter();
@@ -128,4 +133,13 @@ impl Server<'_> {
             "log in as root, or as an account that may use sudo without a password"
         })))
     }
+}
+
+/// How much of each end need not travel. A short end is cheaper to send than to copy.
+fn shared_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
+    let same = |(a, b): &(&u8, &u8)| a == b;
+    let head = old.iter().zip(new).take_while(same).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(same).count();
+    let if_long = |length| if length < CHUNK_BYTES { 0 } else { length };
+    (if_long(head), if_long(tail))
 }

@@ -40,8 +40,17 @@ has_hash() {
 
 has_owner() { [ "$(stat -c '%u %g %a' "$1")" = "$2" ]; }
 
-# replace PATH OWNER OLD_HASH NEW_HASH FORMAT... builds the new file in a
-# private folder, and renames it into place. An empty OLD_HASH creates the file.
+# compose FILE HEAD TAIL FORMAT... prints so many bytes from each end of FILE, around the formats.
+compose() {
+    old=$1 head=$2 tail=$3
+    shift 3
+    [ "$head" -eq 0 ] || head -c "$head" "$old"
+    emit "$@"
+    [ "$tail" -eq 0 ] || tail -c "$tail" "$old"
+}
+
+# replace PATH OWNER OLD_HASH NEW_HASH HEAD TAIL FORMAT... builds the new file in
+# a private folder, and renames it into place. An empty OLD_HASH creates the file.
 replace() {
     folder=${1%/*} name=${1##*/} owner=$2 old_hash=$3 new_hash=$4
     shift 4
@@ -58,7 +67,7 @@ replace() {
     [ ! -L "./$name" ] || changed
     [ -f "./$name" ] || exit 1
     [ -w "./$name" ] || chmod u+w "./$name"
-    emit "$@" >"./$name"
+    compose "../$name" "$@" >"./$name"
     has_hash "./$name" "$new_hash" || fail "the new file is incomplete"
     has_owner "./$name" "$owner" || set_owner "./$name" "$owner"
     sync "./$name" || exit 1
