@@ -8,6 +8,14 @@ use crate::{Background, Outcome, Run, binary, repository, scratch, tools, wait_u
 
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
+/// Makes the OpenSSH under the prefix `$0` the machine's own. It has no PAM or GSSAPI.
+const OTHER_OPENSSH: &str = r#"
+    mount --bind /etc/ssh "$0/etc"
+    sed -i '/UsePAM\|GSSAPI/d' /etc/ssh/sshd_config /etc/ssh/ssh_config
+    ln -s "$0"/bin/ssh "$0"/bin/ssh-* "$0"/bin/scp "$0"/bin/sftp /usr/local/bin
+    ln -s "$0/bin/sshd" /usr/local/sbin
+"#;
+
 /// A throwaway machine with real accounts, port 22 and the default paths.
 /// Dropping it ends every process in it.
 pub struct Machine {
@@ -19,6 +27,7 @@ pub struct Machine {
 
 impl Machine {
     /// Boots a machine with these binaries of ours in /usr/local/bin.
+    /// `LEASH_OPENSSH` names the prefix of an OpenSSH to use in place of the system's.
     pub fn boot(name: &str, binaries: &[&str]) -> Self {
         let mount_point = scratch();
         let mut script = Command::new(repository().join("scripts/throwaway-machine"));
@@ -35,6 +44,9 @@ impl Machine {
             pid: pid.trim().into(),
             name: name.into(),
         };
+        if let Some(prefix) = std::env::var_os("LEASH_OPENSSH") {
+            machine.script(OTHER_OPENSSH).arg(prefix).run().succeeds();
+        }
         for name in binaries {
             let mut install = machine.command("install");
             install.args(["-m", "755", "/dev/stdin", &format!("/usr/local/bin/{name}")]);
@@ -43,14 +55,10 @@ impl Machine {
         machine
     }
 
-    /// A program to run inside, as root. `LEASH_OPENSSH` names another OpenSSH's prefix to prefer.
+    /// A program to run inside, as root.
     pub fn command(&self, program: &str) -> Command {
-        let path = match std::env::var("LEASH_OPENSSH") {
-            Ok(prefix) => format!("{prefix}/bin:{SYSTEM_PATH}"),
-            Err(_) => SYSTEM_PATH.to_owned(),
-        };
         let mut nsenter = Command::new("nsenter");
-        nsenter.env_clear().env("PATH", path).env("HOME", "/root").env("LANG", "C.UTF-8");
+        nsenter.env_clear().env("PATH", SYSTEM_PATH).env("HOME", "/root").env("LANG", "C.UTF-8");
         nsenter.args([
             "--target", &self.pid, "--mount", "--pid", "--net", "--uts", "--ipc", "--", program,
         ]);
@@ -102,7 +110,7 @@ impl Machine {
         self.write("/root/.ssh/known_hosts", self.known_hosts_line("localhost,127.0.0.1"));
         // The post-quantum default costs each test login a tenth of a second.
         self.write("/etc/ssh/sshd_config.d/99-test.conf", "KexAlgorithms curve25519-sha256\n");
-        self.sh(r#""$(command -v sshd)" -f /etc/ssh/sshd_config -o PidFile=/run/sshd.pid -E /var/log/auth.log"#)
+        self.sh(r#""$(command -v sshd)" -o PidFile=/run/sshd.pid -E /var/log/auth.log"#)
             .succeeds();
         wait_until("sshd listens", || self.sh("test -s /run/sshd.pid").status == Some(0));
     }
