@@ -9,7 +9,7 @@ use leash_cli::{Error, Result};
 use leash_menu::{Program, Word};
 
 /// What menus add to a command to make it harmless.
-const SAFEGUARDS: [&str; 3] = ["--output-fields=", "--cacheonly", "--cache-file"];
+const SAFEGUARDS: [&str; 4] = ["--stream=false", "--output-fields=", "--cacheonly", "--cache-file"];
 
 pub fn check(name: &str, words: &[Word], program: &Program, folder: &Path) -> Result<()> {
     if let Some(path) = program.left_out.first() {
@@ -40,7 +40,7 @@ fn needs_rebuilding(name: &str, typed: &[Word], rebuilt: &[String]) -> bool {
         "service" => true,
         // The agent can write the compose file, which may name others, near or far.
         "docker-compose" | "podman-compose" => true,
-        "docker" | "podman" => typed.iter().any(|word| word.text == "compose"),
+        "docker" | "podman" if typed.iter().any(|word| word.text == "compose") => true,
         // zsh does arithmetic on a number, and runs what stands in `a[$(…)]`.
         "printf" => {
             typed.iter().any(|word| word.text.contains('[') && word.text.contains(['$', '`']))
