@@ -100,31 +100,43 @@ fn no_built_in_example_changes_a_file() {
 
     let mut writes = Vec::new();
     for line in examples {
+        let program = line.split(' ').next().unwrap();
+        // dnf has no sandbox and is no entry for root, so it is traced as it really runs.
+        let account = if program == "dnf" { "nobody" } else { "root" };
         let mut strace = machine.command("strace");
-        strace.args([
-            "-f",
-            "--seccomp-bpf",
-            "-z",
-            "-y",
-            "-qq",
-            "-o",
-            "/tmp/trace",
-            "-e",
-            "trace=%file",
-            "ro-menu",
-        ]);
+        strace.args("-f --seccomp-bpf -z -y -qq -o /tmp/trace -e trace=%file -u".split(' '));
+        strace.args([account, "ro-menu", "--log", &format!("/tmp/audit-{account}.jsonl")]);
         let outcome = strace.env("SSH_ORIGINAL_COMMAND", line).run();
         let ours = outcome.stderr.contains("ro-menu: ") && outcome.status != Some(127);
         assert!(!ours || outcome.stderr.contains("left out"), "{line}: {outcome:?}");
+        let broken = if account == "root" { "Permission denied" } else { "Traceback" };
+        assert!(!outcome.stderr.contains(broken), "the sandbox breaks {line}: {outcome:?}");
         let trace = machine.read("/tmp/trace");
-        writes.extend(
-            trace.lines().filter(|call| changes_a_file(call)).map(|call| format!("{line}: {call}")),
-        );
+        let changes = trace.lines().filter(|call| changes_a_file(program, call));
+        writes.extend(changes.map(|call| format!("{line}: {call}")));
     }
     assert_eq!(writes, [""; 0]);
 }
 
-fn changes_a_file(call: &str) -> bool {
+/// The locks and caches that a program keeps even to list, which is why its entry has no sandbox.
+fn bookkeeping(program: &str) -> &'static [&'static str] {
+    match program {
+        "iptables" => &["/run/xtables.lock"],
+        "ufw" => &["/run/ufw.lock", "/run/xtables.lock"],
+        "lvs" | "vgs" => &["/run/lock/lvm", "/run/lvm"],
+        "dnf" => &["/var/tmp/dnf-nobody-"],
+        "podman" => &[
+            "/var/lib/containers",
+            "/run/containers",
+            "/run/libpod",
+            "/dev/shm/libpod",
+            "/cni.lock",
+        ],
+        _ => &[],
+    }
+}
+
+fn changes_a_file(program: &str, call: &str) -> bool {
     let changing = [
         "O_WRONLY",
         "O_RDWR",
@@ -138,14 +150,7 @@ fn changes_a_file(call: &str) -> bool {
         " symlink",
         " truncate",
     ];
-    let harmless = [
-        "/dev/null",
-        "/dev/tty",
-        "/var/log/operator",
-        "/tmp/ro-menu.",
-        "/run/xtables.lock",
-        "/run/ufw.lock",
-    ];
+    let harmless = ["/dev/null", "/dev/tty", "/tmp/audit-", "/tmp/ro-menu."];
     changing.iter().any(|word| call.contains(word))
-        && !harmless.iter().any(|path| call.contains(path))
+        && !harmless.iter().chain(bookkeeping(program)).any(|path| call.contains(path))
 }
