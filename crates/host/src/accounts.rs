@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use leash_cli::{Context, Error, Result};
 use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::{Entry, lines};
-use nix::unistd::{Group, User};
+use nix::unistd::{AccessFlags, Group, User, access};
 
 use crate::{Setup, run, system_command};
 
@@ -47,32 +47,41 @@ impl Setup {
 
     /// A system account with a group of the same name and a home that it cannot write.
     pub fn account(&mut self, name: &str) -> Result<()> {
+        // sshd runs a forced command through the shell, and bash would read start-up files.
+        self.account_with_shell(name, Path::new("/bin/sh"))
+    }
+
+    /// As `account`, for one that runs the operator's code, which could otherwise take over the
+    /// shell of its next login. Nobody but root may trace a program that its account cannot read.
+    pub fn untraceable_account(&mut self, name: &str) -> Result<()> {
+        let shell = home_of(name).join("sh");
+        self.account_with_shell(name, &shell)?;
+        self.file(&shell, &std::fs::read("/bin/sh").context("/bin/sh")?, 0o711, "root")?;
+        if self.is_dry_run() {
+            return Ok(());
+        }
+        access(&shell, AccessFlags::X_OK)
+            .context(format_args!("cannot run {}", shell.display()))
+            .hint("mount /var/lib/operator without noexec")
+    }
+
+    fn account_with_shell(&mut self, name: &str, shell: &Path) -> Result<()> {
         let home = home_of(name);
         let existing = our_account(name)?;
         self.group(name)?;
         match existing {
-            // sshd runs a forced command through the shell, and bash would read
-            // start-up files. A password of `!` would block key logins too.
             None => self.change(format_args!("create the account {name}"), || {
                 let mut useradd = system_command("useradd");
-                useradd.args([
-                    "--system",
-                    "--no-create-home",
-                    "--shell",
-                    "/bin/sh",
-                    "--password",
-                    "*",
-                ]);
-                run(useradd
-                    .args(["--comment", GECOS, "--gid", name, "--home-dir"])
-                    .arg(&home)
-                    .arg(name))
-                .map(drop)
+                // A password of `!` would block key logins too.
+                useradd.args(["--system", "--no-create-home", "--password", "*"]);
+                useradd.args(["--comment", GECOS, "--gid", name, "--home-dir"]).arg(&home);
+                run(useradd.arg("--shell").arg(shell).arg(name)).map(drop)
             })?,
-            Some(user) if user.shell != Path::new("/bin/sh") => {
-                self.change(format_args!("set the shell of {name} to /bin/sh"), || {
-                    run(system_command("usermod").args(["--shell", "/bin/sh", name])).map(drop)
-                })?;
+            Some(user) if user.shell != shell => {
+                self.change(
+                    format_args!("set the shell of {name} to {}", shell.display()),
+                    || run(system_command("usermod").arg("--shell").arg(shell).arg(name)).map(drop),
+                )?;
             }
             Some(_) => {}
         }

@@ -9,7 +9,7 @@ pub mod sshd;
 
 pub use accounts::{authorized_keys_of, home_of};
 pub use attributes::{is_append_only, set_append_only};
-pub use setup::{Setup, own_binary, run, system_command};
+pub use setup::{Setup, is_plain, own_binary, run, system_command};
 
 /// Its members may read and append to the audit log.
 pub const AUDIT_GROUP: &str = "operator-audit";

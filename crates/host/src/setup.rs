@@ -1,4 +1,5 @@
 use std::fmt::Display;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use leash_cli::{Context, Error, Result, escape, print};
@@ -54,14 +55,18 @@ impl Setup {
     }
 }
 
+/// Whether a path can go into sudoers and authorized_keys, where other characters have meanings.
+pub fn is_plain(path: &Path) -> bool {
+    path.to_string_lossy().chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c))
+}
+
 /// The running binary's path, if only root can replace it.
 pub fn own_binary() -> Result<String> {
     let path = std::env::current_exe().context("cannot find this program's own path")?;
     let shown = path.display().to_string();
     let name = path.file_name().unwrap_or_default().display();
     let fix = format!("sudo install -m 755 {shown} /usr/local/bin/{name}, and run that copy");
-    // The path goes into sudoers and authorized_keys, where other characters have meanings.
-    if !shown.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c)) {
+    if !is_plain(&path) {
         return Err(
             Error::new(format!("the path {shown} has blanks or special characters")).hint(fix)
         );

@@ -72,65 +72,80 @@ pub fn groups_of(user: &User) -> Result<Vec<String>> {
 /// Settings that would shut the account out, or get round its forced command.
 pub fn problems(user: &User, address: &str) -> Result<Vec<Error>> {
     let settings = Settings::read(&user.name, address)?;
-    let name = &user.name;
-    let (users, groups) = ([name.clone()], groups_of(user)?);
-    let for_account = |setting| {
-        format!("in sshd_config, put `{setting}` under `Match User {name}`, and reload sshd")
-    };
-    let mut problems = Vec::new();
-    let mut flag = |found: bool, what: &str, fix: String| {
-        problems.extend(found.then(|| Error::new(format!("sshd: {what} for {name}")).hint(fix)));
-    };
-
-    for (list, names) in [("AllowUsers", &users[..]), ("AllowGroups", &groups)] {
-        let missing = settings.lists(&list.to_ascii_lowercase(), names) == Some(false);
-        flag(
-            missing,
-            &format!("{list} has no entry"),
-            format!("add {name} to {list} in sshd_config, and reload sshd"),
-        );
-    }
-    for (list, names) in [("DenyUsers", &users[..]), ("DenyGroups", &groups)] {
-        let denied = settings.lists(&list.to_ascii_lowercase(), names) == Some(true);
-        flag(
-            denied,
-            &format!("{list} has an entry"),
-            format!("take it out of {list} in sshd_config, and reload sshd"),
-        );
-    }
-    flag(
-        settings.is_set("forcecommand"),
-        "ForceCommand overrides the key's command",
-        for_account("ForceCommand none"),
-    );
-    flag(
-        settings.is_set("chrootdirectory"),
-        "ChrootDirectory hides the server",
-        for_account("ChrootDirectory none"),
-    );
-    flag(
-        !settings.is_set("pubkeyauthentication"),
-        "key logins are off",
-        for_account("PubkeyAuthentication yes"),
-    );
-    flag(
-        !settings
-            .words("authenticationmethods")
-            .any(|methods| matches!(methods, "any" | "publickey")),
-        "AuthenticationMethods wants more than a key",
-        for_account("AuthenticationMethods publickey"),
-    );
-    flag(
-        !settings.key_files(user).contains(&authorized_keys_of(name)),
-        "AuthorizedKeysFile leaves out the key file",
-        for_account("AuthorizedKeysFile .ssh/authorized_keys"),
-    );
-    flag(
-        settings.words("acceptenv").any(steers_programs),
-        "AcceptEnv lets the client set variables that steer programs",
-        for_account("AcceptEnv LANG LC_*"),
-    );
+    let mut problems = settings.bypasses(&user.name);
+    problems.extend(settings.obstacles(user)?);
     Ok(problems)
+}
+
+impl Settings {
+    /// What gets round the account's forced command. No key should be authorised meanwhile.
+    pub fn bypasses(&self, name: &str) -> Vec<Error> {
+        let checks = [
+            (
+                self.is_set("forcecommand"),
+                "ForceCommand overrides the key's command",
+                "ForceCommand none",
+            ),
+            (
+                self.words("acceptenv").any(steers_programs),
+                "AcceptEnv lets the client set variables that steer programs",
+                "AcceptEnv LANG LC_*",
+            ),
+        ];
+        to_override(name, &checks)
+    }
+
+    /// What shuts the account out.
+    pub fn obstacles(&self, user: &User) -> Result<Vec<Error>> {
+        let name = &user.name;
+        let key_suffices =
+            self.words("authenticationmethods").any(|ways| matches!(ways, "any" | "publickey"));
+        let checks = [
+            (
+                self.is_set("chrootdirectory"),
+                "ChrootDirectory hides the server",
+                "ChrootDirectory none",
+            ),
+            (
+                !self.is_set("pubkeyauthentication"),
+                "key logins are off",
+                "PubkeyAuthentication yes",
+            ),
+            (
+                !key_suffices,
+                "AuthenticationMethods wants more than a key",
+                "AuthenticationMethods publickey",
+            ),
+            (
+                !self.key_files(user).contains(&authorized_keys_of(name)),
+                "AuthorizedKeysFile leaves out the key file",
+                "AuthorizedKeysFile .ssh/authorized_keys",
+            ),
+        ];
+        let mut found = to_override(name, &checks);
+        for (kind, names) in [("Users", vec![name.clone()]), ("Groups", groups_of(user)?)] {
+            let (allow, deny) = (format!("Allow{kind}"), format!("Deny{kind}"));
+            if self.lists(&allow.to_ascii_lowercase(), &names) == Some(false) {
+                let fix = format!("add {name} to {allow} in sshd_config, and reload sshd");
+                found.push(Error::new(format!("sshd: {allow} has no entry for {name}")).hint(fix));
+            }
+            if self.lists(&deny.to_ascii_lowercase(), &names) == Some(true) {
+                let fix = format!("take it out of {deny} in sshd_config, and reload sshd");
+                found.push(Error::new(format!("sshd: {deny} has an entry for {name}")).hint(fix));
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// Each check is whether it found a problem, the problem, and the line that overrides it.
+fn to_override(name: &str, checks: &[(bool, &str, &str)]) -> Vec<Error> {
+    let explain = |(_, what, line): &(bool, &str, &str)| {
+        Error::new(format!("sshd: {what} for {name}")).hint(format_args!(
+            "in sshd_config, put `{line}` under `Match User {name}`, and reload sshd"
+        ))
+    };
+    checks.iter().filter(|(found, ..)| *found).map(explain).collect()
 }
 
 /// These act on the login shell, before a forced command can clear them.

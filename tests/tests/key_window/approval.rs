@@ -100,9 +100,12 @@ fn input_that_the_owner_has_not_seen_is_asked_about() {
     let mut during_the_prompt = server.ssh("cat >file").start();
     assert_eq!(request(&server, 0)["stdin"], "");
     send(&mut during_the_prompt, "welcome");
+    server.wait_for("test -e /run/withdrawn");
     server.0.write("/run/go", "");
     during_the_prompt.finish().succeeds();
     assert_eq!(request(&server, 1)["stdin"], "welcome");
+    let answers: Vec<_> = server.records("answer").iter().map(|it| it["answer"].clone()).collect();
+    assert_eq!(answers, ["withdrawn", "approved"]);
     assert_eq!(server.0.read(&format!("{WORK}/file")), "welcome");
 
     let mut after_the_start = server.ssh("touch started; sh -s; touch finished").start();
@@ -110,6 +113,18 @@ fn input_that_the_owner_has_not_seen_is_asked_about() {
     send(&mut after_the_start, "touch unwelcome\n");
     after_the_start.finish().exits(126).complains("was not passed on: the owner denied");
     assert!(!server.has_file("unwelcome") && !server.has_file("finished"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_denial_stands_when_a_silent_stdin_ends_during_the_prompt() {
+    let server = server(&format!("{WAIT_FOR_GO}exit 1"));
+    let mut client = server.ssh("touch ran").start();
+    request(&server, 0);
+    drop(client.child().stdin.take());
+    server.0.write("/run/go", "");
+    client.finish().exits(126).complains("denied");
+    assert!(server.records("ask").len() == 1 && !server.has_file("ran"));
 }
 
 #[test]

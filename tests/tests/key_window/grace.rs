@@ -56,6 +56,20 @@ fn close_now_the_kill_switch_and_a_killed_guard_skip_the_grace() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_job_that_keeps_changing_its_process_id_ends_too() {
+    let server = Server::open("--no-approval");
+    // One process at a time, each in a session of its own.
+    let job = "perl -MPOSIX -e '$SIG{TERM} = IGNORE; open F, q(>started); \
+        until (time > $^T + 60) { _exit 0 if fork; setsid }' >/dev/null 2>&1";
+    server.ssh(job).run().succeeds();
+    server.wait_for_file("started");
+    server.lease("close-now").succeeds();
+    server.wait_for_no_guard();
+    assert!(!server.holds("pgrep -u operator-rw perl"));
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_client_that_reads_nothing_cannot_keep_its_command_alive() {
     let server = Server::open("--no-approval --grace 1s");
     let mut client = server.ssh("yes >&2 & exec yes").start();

@@ -93,6 +93,50 @@ fn a_command_cannot_reach_its_guard_its_lease_or_the_log() {
 
 #[test]
 #[ignore = "needs root"]
+fn a_command_cannot_trace_the_next_login() {
+    let server = Server::open("--no-approval");
+    // A login's shell lasts a millisecond. This key's forced command makes it wait.
+    let waiting = format!("command=\"read line\" {}\n", server.0.keygen("/root/waiting"));
+    let append = "cat >>~operator-rw/.ssh/authorized_keys";
+    server.0.script(append).run_with(waiting).succeeds();
+    let _login = server.0.command("ssh").args(["-i/root/waiting", "operator-rw@localhost"]).start();
+    server.wait_for("pgrep -u operator-rw -f 'sh -c read'");
+
+    // The kernel makes the same check for ptrace(2) as for these links, and Yama does not cover them.
+    let probe = |process: &str| {
+        let pid = server.0.sh(&format!("pgrep -o -u operator-rw {process}")).succeeds().stdout;
+        server.ssh(&format!("readlink -v /proc/{}/fd/0", pid.trim())).run()
+    };
+    probe("-f 'sh -c read'").fails().complains("Permission denied");
+    probe("sshd").fails().complains("Permission denied");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn limits_that_are_put_on_a_login_bind_its_command_and_not_its_guard() {
+    let server = Server::open("--no-approval");
+    server.0.sh("ssh -MNf shared >/dev/null 2>&1").succeeds();
+    let shared = |line| server.0.command("ssh").args(["shared", line]).run();
+    shared("prlimit --cpu=7: --fsize=99999: --nofile=40: --pid $(pgrep -o -u operator-rw sshd)")
+        .succeeds();
+    let soft =
+        |line| shared(line).succeeds().stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(soft("prlimit --noheadings -o SOFT --cpu --fsize --nofile"), "7 99999 40");
+    let of_guard = "awk '/cpu time|x file size|open files/ { print $4 }' /proc/$PPID/limits";
+    assert_eq!(soft(of_guard), "unlimited unlimited 256");
+
+    // Not every root may raise a hard limit.
+    shared("prlimit --cpu=7 --pid $(pgrep -o -u operator-rw sshd)").succeeds();
+    let ran = shared(of_guard);
+    if ran.status == Some(0) {
+        assert!(ran.stdout.starts_with("unlimited"));
+    } else {
+        ran.exits(125).complains("Cpu limit");
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
 fn shells_and_file_transfers_are_refused_with_the_way_that_works() {
     let server = Server::open("--no-approval");
     server.0.sh("ssh rw").exits(126).complains("sh -s < SCRIPT");

@@ -60,8 +60,27 @@ fn install_fails_where_sudo_or_sshd_would_not_run_the_guard() {
     let install = || server.0.sh(&format!("{INSTALL} --no-approval"));
     server.0.write("/etc/ssh/sshd_config.d/forced.conf", "ForceCommand /bin/sh\n");
     install().exits(1).complains("ForceCommand");
+    server.ssh("true").run().exits(255);
+    server.0.write("/etc/ssh/sshd_config.d/forced.conf", "AllowUsers root\n");
+    install().exits(1).complains("add operator-rw to AllowUsers");
     server.0.sh("sed -i /includedir/d /etc/sudoers").succeeds();
     install().exits(1).complains("@includedir");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn install_authorises_no_key_where_a_login_could_be_traced() {
+    let server = Server::bare();
+    let install = || server.0.sh(&format!("{INSTALL} --no-approval"));
+    server.0.sh("cd /proc/sys/kernel; [ ! -d yama ] || mount -t tmpfs none yama").succeeds();
+    server.0.write("/etc/ssh/sshrc", "true\n");
+    install().exits(1).complains("sshrc").complains("ptrace_scope");
+    let dumpable = "echo 1 >/run/1; mount --bind /run/1 /proc/sys/fs/suid_dumpable";
+    server.0.sh(&format!("rm /etc/ssh/sshrc; {dumpable}")).succeeds();
+    install().exits(1).complains("suid_dumpable");
+    server.0.sh("cd /var/lib; mount -o bind,noexec operator operator").succeeds();
+    install().exits(1).complains("noexec");
+    server.ssh("true").run().exits(255);
 }
 
 #[test]

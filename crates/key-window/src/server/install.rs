@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use leash_cli::{Context, Error, Result, print, print_error};
+use leash_host::sshd::Settings;
 use leash_host::{
-    Setup, authorized_keys_of, find_program, home_of, own_binary, run, system_command,
+    Setup, authorized_keys_of, find_program, home_of, is_plain, own_binary, run, system_command,
 };
 use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::restricted_line;
@@ -32,9 +33,10 @@ pub fn install(args: &InstallArgs) -> Result<ExitCode> {
     let binary = own_binary()?;
     let doors = plan_doors(args, &binary)?;
 
-    for door in &doors {
-        setup.account(door.account)?;
-    }
+    setup.untraceable_account(WRITE_ACCOUNT)?;
+    setup.account(LEASE_ACCOUNT)?;
+    // Only now does sshd know the account's groups.
+    check_surroundings(args)?;
     setup.folder(Path::new(WORK_FOLDER), 0o700, WRITE_ACCOUNT, WRITE_ACCOUNT)?;
     setup.config_folder()?;
     setup.audit_log()?;
@@ -55,13 +57,8 @@ pub fn install(args: &InstallArgs) -> Result<ExitCode> {
             "note: {WRITE_ACCOUNT} has full sudo. A command that runs as root can undo anything on \
              this server, the guard and its log included, and can outlast its window."
         ));
-    } else if !restricts_ptrace() {
-        print(
-            "note: a running command could take over the shell of the account's next login, and so \
-             outlast its window. To prevent that, set the sysctl kernel.yama.ptrace_scope to 1.",
-        );
     }
-    check_sshd(&args.from)
+    check_logins(&args.from)
 }
 
 pub fn uninstall(dry_run: bool) -> Result<ExitCode> {
@@ -138,8 +135,7 @@ fn approver_path(program: &Path) -> Result<PathBuf> {
         Error::new(format!("the approver {} is not an executable file", program.display()))
             .hint("install it first, or correct its path")
     })?;
-    // In sudoers, other characters have meanings.
-    if !path.to_string_lossy().chars().all(|c| c.is_ascii_alphanumeric() || "/._-+".contains(c)) {
+    if !is_plain(&path) {
         return Err(Error::new(format!("{} has blanks or special characters", path.display()))
             .hint("install the approver in /usr/local/bin"));
     }
@@ -166,9 +162,29 @@ fn sudo_rules(binary: &str, doors: &[Door], full_sudo: bool) -> String {
     rules
 }
 
-fn restricts_ptrace() -> bool {
-    std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope")
-        .is_ok_and(|scope| scope.trim() != "0")
+/// Refuses a server on which the write key could get round its guard.
+fn check_surroundings(args: &InstallArgs) -> Result<()> {
+    // If sshd cannot be asked, `check_logins` says so.
+    if let Ok(settings) = Settings::read(WRITE_ACCOUNT, first_address(&args.from)) {
+        settings.bypasses(WRITE_ACCOUNT).into_iter().try_for_each(Err)?;
+    }
+    let sysctl = |name| std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok();
+    if args.policy.sudo || sysctl("kernel/yama/ptrace_scope").is_some_and(|scope| scope != "0\n") {
+        return Ok(());
+    }
+    let cause = if Path::new("/etc/ssh/sshrc").exists() {
+        "/etc/ssh/sshrc"
+    } else if sysctl("fs/suid_dumpable").is_some_and(|mode| mode == "1\n") {
+        "the sysctl fs.suid_dumpable=1"
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(format!("{cause} lets a command take over a login, and so outlast its window"))
+        .hint("do without it, or set the sysctl kernel.yama.ptrace_scope to 1"))
+}
+
+fn first_address(from: &str) -> &str {
+    from.split([',', '/']).next().unwrap_or(from).trim()
 }
 
 fn check_sudo(Door { account, command, .. }: &Door) -> Result<()> {
@@ -179,13 +195,12 @@ fn check_sudo(Door { account, command, .. }: &Door) -> Result<()> {
     })
 }
 
-/// Fails if sshd would shut an account out or get round its forced command.
-fn check_sshd(from: &str) -> Result<ExitCode> {
-    let address = from.split([',', '/']).next().unwrap_or(from).trim();
+/// Fails if sshd would shut an account out, now that both exist with their groups.
+fn check_logins(from: &str) -> Result<ExitCode> {
     let mut outcome = ExitCode::SUCCESS;
     for account in [WRITE_ACCOUNT, LEASE_ACCOUNT] {
         let Some(user) = User::from_name(account)? else { continue };
-        match leash_host::sshd::problems(&user, address) {
+        match leash_host::sshd::problems(&user, first_address(from)) {
             Ok(problems) => problems.iter().for_each(|problem| {
                 problem.report(TOOL);
                 outcome = ExitCode::FAILURE;

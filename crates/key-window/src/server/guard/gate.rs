@@ -16,10 +16,15 @@ use crate::clock::Moment;
 use crate::server::Stop;
 use crate::server::lease::{Lease, Store};
 
-/// How long a silent stdin is given to speak before the command starts without
-/// it. Input that comes later costs the owner a second prompt, so that wait is longer.
+/// How long a silent stdin is given to speak before the command starts without it. ssh sends
+/// nothing, not even the end, until a round trip after the command has arrived.
 const SILENCE: Duration = Duration::from_millis(250);
-const SILENCE_BEFORE_ASKING: Duration = Duration::from_secs(2);
+/// Input that comes later than this makes the owner's phone ring twice.
+const SILENCE_BEFORE_ASKING: Duration = Duration::from_millis(500);
+
+/// Fails when a wait for input or for an answer has lost its point.
+type Point<'a> = &'a dyn Fn() -> Result<(), Stop>;
+const ALWAYS: Point = &|| Ok(());
 
 /// Proof that a command was admitted and recorded. Only `Gate::admit` makes one.
 pub struct Permit {
@@ -59,28 +64,21 @@ impl<'a> Gate<'a> {
         check_line(self.line)?;
         self.open_window()?;
 
-        let asks = self.args.policy.approval.approver.is_some();
-        let silence = if asks { SILENCE_BEFORE_ASKING } else { SILENCE };
-        let mut input = self.take_input(silence, || false)?;
-        self.approve(&input, || false)?;
-        // The owner took time, and has not seen what came meanwhile.
-        if asks && matches!(input, Input::Silent) {
-            input = self.take_input(Duration::ZERO, || false)?;
-            if !input.bytes().is_empty() {
-                self.approve(&input, || false)?;
-            }
-        }
-
+        let silence = if self.asks() { SILENCE_BEFORE_ASKING } else { SILENCE };
+        let input = match self.take_input(silence, ALWAYS)? {
+            Input::Silent if self.asks() => self.approve_while_silent()?,
+            input => self.approve(&input, ALWAYS).map(|()| input)?,
+        };
         let lease = self.still_wanted()?;
         let run = self.records.allow(&input)?;
         Ok(Permit { run, lease, input, _sealed: () })
     }
 
     /// Input that comes after its command has started passes the same gate as the command did.
-    pub fn admit_late_input(&mut self, run: u64, ended: impl Fn() -> bool) -> Result<Input, Stop> {
-        let input = self.take_input(Duration::ZERO, &ended)?;
+    pub fn admit_late_input(&mut self, run: u64, point: Point) -> Result<Input, Stop> {
+        let input = self.take_input(Duration::ZERO, point)?;
         if !input.bytes().is_empty() {
-            self.approve(&input, &ended)?;
+            self.approve(&input, point)?;
             self.still_wanted()?;
             self.records.late_input(run, &input)?;
         }
@@ -105,32 +103,41 @@ impl<'a> Gate<'a> {
         self.open_window()
     }
 
-    /// Whether a wait for input or for an answer still has a point.
-    fn keep_waiting(&self, ended: impl Fn() -> bool) -> Result<(), Stop> {
-        if ended() {
-            return Err(Stop::refused("the command ended without it", input::SEND_AT_ONCE));
-        }
+    fn keep_waiting(&self, point: Point) -> Result<(), Stop> {
+        point()?;
         self.still_wanted().map(drop)
     }
 
-    fn take_input(&self, silence: Duration, ended: impl Fn() -> bool) -> Result<Input, Stop> {
+    fn asks(&self) -> bool {
+        self.args.policy.approval.approver.is_some()
+    }
+
+    fn take_input(&self, silence: Duration, point: Point) -> Result<Input, Stop> {
         // Without an approver, the operator could as well run a command to use up the memory.
-        let asks = self.args.policy.approval.approver.is_some();
-        let turnstile = asks.then(|| self.args.site.state_dir.join(".large-input"));
-        let input = input::take(silence, turnstile.as_deref(), || self.keep_waiting(&ended))?;
+        let turnstile = self.asks().then(|| self.args.site.state_dir.join(".large-input"));
+        let input = input::take(silence, turnstile.as_deref(), || self.keep_waiting(point))?;
         // A dropped connection also ends stdin.
         self.caller.check_present()?;
         Ok(input)
     }
 
-    fn approve(&mut self, input: &Input, ended: impl Fn() -> bool) -> Result<(), Stop> {
+    /// Input that comes while the owner is being asked replaces the question with one that shows it.
+    fn approve_while_silent(&mut self) -> Result<Input, Stop> {
+        let without_input = self.approve(&Input::Silent, &input::check_still_silent);
+        let input = self.take_input(Duration::ZERO, ALWAYS)?;
+        let verdict =
+            if input.bytes().is_empty() { without_input } else { self.approve(&input, ALWAYS) };
+        verdict.map(|()| input)
+    }
+
+    fn approve(&mut self, input: &Input, point: Point) -> Result<(), Stop> {
         let Some(program) = &self.args.policy.approval.approver else { return Ok(()) };
         let lease = self.open_window()?;
         let question = Question::new(self, &lease, input)?;
         let ask = self.records.ask(input)?;
         let subject = if input.bytes().is_empty() { "command" } else { "command and its input" };
         tell(format_args!("{TOOL}: waiting for the owner to approve this {subject}"));
-        let answer = approver::ask(program, &question, || self.keep_waiting(&ended));
+        let answer = approver::ask(program, &question, || self.keep_waiting(point));
         self.records.answer(ask, &answer)?;
         answer.verdict
     }

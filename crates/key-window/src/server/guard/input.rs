@@ -88,6 +88,14 @@ pub fn take(
     Ok(Input::Whole { sha256: hex::encode(hash.finalize()), bytes, _turn: turn })
 }
 
+/// Fails once a stdin that was silent has something to read.
+pub fn check_still_silent() -> Result<(), Stop> {
+    match rustix::io::ioctl_fionread(stdin()) {
+        Ok(1..) => Err(Stop::refused("its input came, and is asked about with it", SEND_AT_ONCE)),
+        _ => Ok(()),
+    }
+}
+
 fn wait_for_turn(path: &Path, keep_waiting: impl Fn() -> Result<(), Stop>) -> Result<File, Stop> {
     let turnstile = File::create(path).context(path.display())?;
     if turnstile.try_lock().is_err() {

@@ -15,6 +15,7 @@ use nix::unistd::{Pid, User, fchown, initgroups, setgid, setsid, setuid};
 
 use super::gate::{Gate, Permit};
 use super::input::{Input, sealed_file};
+use super::limits::Lifted;
 use super::output::tell;
 use crate::TOOL;
 use crate::server::install::WORK_FOLDER;
@@ -28,7 +29,7 @@ pub struct Job {
 }
 
 /// The keeper must have no other thread yet, because this forks.
-pub fn start(gate: &Gate, permit: &Permit) -> Result<Job> {
+pub fn start(gate: &Gate, permit: &Permit, lifted: &Lifted) -> Result<Job> {
     let account = gate.account.as_ref();
     let (stdin, held) = match &permit.input {
         Input::Whole { bytes, .. } => (OwnedFd::from(sealed_file(bytes)?), None),
@@ -41,7 +42,7 @@ pub fn start(gate: &Gate, permit: &Permit) -> Result<Job> {
     match fork::fork()? {
         Fork::Parent(pid) => Ok(Job { pid: Pid::from_raw(pid), stdin: held, stdout, stderr }),
         Fork::Child => {
-            let Err(error) = become_command(shell, account);
+            let Err(error) = become_command(shell, account, lifted);
             tell(error.within("cannot start the command").render(TOOL, "error"));
             std::process::exit(status::BROKEN.into())
         }
@@ -69,7 +70,11 @@ fn shell(line: &[u8], account: Option<&User>) -> Command {
 }
 
 /// `Command::uid` would leave out the groups that the owner has put the account in.
-fn become_command(mut shell: Command, account: Option<&User>) -> Result<Infallible> {
+fn become_command(
+    mut shell: Command,
+    account: Option<&User>,
+    lifted: &Lifted,
+) -> Result<Infallible> {
     setsid()?;
     umask(Mode::from_bits_truncate(0o022));
     if let Some(user) = account {
@@ -80,5 +85,6 @@ fn become_command(mut shell: Command, account: Option<&User>) -> Result<Infallib
             .context(WORK_FOLDER)
             .hint("run `key-window install-guard` again")?;
     }
+    lifted.restore()?;
     Err(Error::new(shell.exec()))
 }

@@ -11,6 +11,7 @@ mod grace;
 mod held_stdin;
 mod input;
 mod job;
+mod limits;
 mod output;
 mod processes;
 mod records;
@@ -27,6 +28,7 @@ use super::{Stop, requested_line};
 use crate::TOOL;
 use crate::cli::GuardArgs;
 use gate::Gate;
+use limits::Lifted;
 use records::Records;
 use supervisor::Supervisor;
 
@@ -35,6 +37,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 pub fn run(args: &GuardArgs) -> u8 {
     let start = || -> Result<u8> {
+        let lifted = if args.account.is_some() { limits::lift()? } else { Lifted::default() };
         let (status_in, status_out) = std::io::pipe()?;
         prctl::set_child_subreaper(true)?;
         match fork::fork()? {
@@ -42,7 +45,7 @@ pub fn run(args: &GuardArgs) -> u8 {
                 drop(status_out);
                 front(status_in)
             }
-            Fork::Child => keeper(args, status_out),
+            Fork::Child => keeper(args, &lifted, status_out),
         }
     };
     start().context("cannot start the guard").unwrap_or_else(|error| {
@@ -62,13 +65,18 @@ fn front(mut status_in: PipeReader) -> Result<u8> {
     Ok(status::BROKEN)
 }
 
-fn keeper(args: &GuardArgs, mut status_out: PipeWriter) -> Result<u8> {
+fn keeper(args: &GuardArgs, lifted: &Lifted, mut status_out: PipeWriter) -> Result<u8> {
     prctl::set_child_subreaper(true)?;
     prctl::set_name(caller::KEEPER_NAME)?;
     output::never_block()?;
     let line = requested_line();
 
-    let (status, supervisor) = match admit_and_start(args, &line) {
+    let start = || -> Result<Supervisor, Stop> {
+        let mut gate = Gate::new(args, &line)?;
+        let permit = gate.admit()?;
+        Ok(Supervisor::start(gate, permit, lifted)?)
+    };
+    let (status, supervisor) = match start() {
         Ok(mut supervisor) => (supervisor.see_through(), Some(supervisor)),
         Err(stop) => {
             // The refusal stands whether or not it can be recorded.
@@ -85,10 +93,4 @@ fn keeper(args: &GuardArgs, mut status_out: PipeWriter) -> Result<u8> {
         supervisor.outlast_detached();
     }
     Ok(status)
-}
-
-fn admit_and_start<'a>(args: &'a GuardArgs, line: &'a [u8]) -> Result<Supervisor<'a>, Stop> {
-    let mut gate = Gate::new(args, line)?;
-    let permit = gate.admit()?;
-    Ok(Supervisor::start(gate, permit)?)
 }

@@ -14,6 +14,8 @@ use rustix::io::Errno;
 use rustix::process::{WaitOptions, WaitStatus, wait};
 
 const PF_EXITING: u32 = 0x4;
+/// A command that makes orphans without pause must not keep the keeper from its other work.
+const MAX_REAPED_AT_ONCE: usize = 1024;
 const TIME_TO_TIDY_UP: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
@@ -87,13 +89,14 @@ pub fn descendants() -> Vec<Process> {
 
 /// Collects the children that have ended, and says whether any is left.
 pub fn reap(mut ended: impl FnMut(Pid, WaitStatus)) -> bool {
-    loop {
+    for _ in 0..MAX_REAPED_AT_ONCE {
         match wait(WaitOptions::NOHANG) {
             Ok(Some((pid, status))) => ended(Pid::from_raw(pid.as_raw_nonzero().get()), status),
             Ok(None) => return true,
             Err(error) => return error != Errno::CHILD,
         }
     }
+    true
 }
 
 /// SIGTERM, a moment to tidy up, then SIGKILL.

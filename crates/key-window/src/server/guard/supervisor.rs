@@ -16,10 +16,12 @@ use super::gate::{Gate, Permit};
 use super::grace::{Standing, standing};
 use super::held_stdin::HeldStdin;
 use super::input::{Input, SEND_AT_ONCE};
+use super::limits::Lifted;
 use super::output::{Relays, tell};
 use super::records::Done;
 use super::{TICK, job, processes};
 use crate::TOOL;
+use crate::server::Stop;
 use crate::server::lease::Lease;
 
 pub struct Supervisor<'a> {
@@ -41,11 +43,11 @@ enum Ending {
 }
 
 impl<'a> Supervisor<'a> {
-    pub fn start(gate: Gate<'a>, permit: Permit) -> Result<Self> {
+    pub fn start(gate: Gate<'a>, permit: Permit, lifted: &Lifted) -> Result<Self> {
         let (alarm, bell) = UnixStream::pair()?;
         alarm.set_nonblocking(true)?;
         signal_hook::low_level::pipe::register(signal_hook::consts::SIGCHLD, bell.try_clone()?)?;
-        let job = job::start(&gate, &permit)?;
+        let job = job::start(&gate, &permit, lifted)?;
         let Permit { run, lease, .. } = permit;
         let watch = || -> Result<_> {
             Ok((
@@ -152,9 +154,12 @@ impl<'a> Supervisor<'a> {
 
     fn pass_late_input(&mut self) {
         let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
-        let ended = || waitid(Id::Pid(self.shell), peek) != Ok(WaitStatus::StillAlive);
+        let still_runs = || match waitid(Id::Pid(self.shell), peek) {
+            Ok(WaitStatus::StillAlive) => Ok(()),
+            _ => Err(Stop::refused("the command ended without it", SEND_AT_ONCE)),
+        };
         let Some(mut held) = self.held.take() else { return };
-        match self.gate.admit_late_input(self.run, ended) {
+        match self.gate.admit_late_input(self.run, &still_runs) {
             Ok(Input::Silent) => self.held = Some(held),
             Ok(Input::Whole { bytes, .. }) => held.feed(bytes),
             Err(stop) => {
