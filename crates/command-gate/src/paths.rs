@@ -1,9 +1,10 @@
 //! What a path may stand for.
 
 use std::ffi::OsStr;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+pub use leash_config::normalize;
 
 /// An absolute path as a shell would take it, with wildcards. Case is ignored, as on macOS.
 pub struct Typed<'a>(Vec<Name<'a>>);
@@ -48,35 +49,8 @@ impl Name<'_> {
     }
 }
 
-/// Removes `.` and `..` without looking at the disk.
-pub fn normalize(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut plain, part| {
-        match part {
-            Component::ParentDir => _ = plain.pop(),
-            _ => plain.push(part),
-        }
-        plain
-    })
-}
-
 /// Follows links as the kernel would, also one whose target a write would create.
+/// A loop of links leads nowhere, so its spelling is all there is to judge.
 pub fn resolve(path: &Path) -> PathBuf {
-    const MAX_LINKS: usize = 40;
-    let reversed = |path: &Path| path.iter().rev().map(PathBuf::from).collect::<Vec<_>>();
-    let (mut here, mut ahead, mut links) = (PathBuf::new(), reversed(path), 0);
-    while let Some(part) = ahead.pop() {
-        if part == Path::new("..") {
-            here.pop();
-        } else if part != Path::new(".") {
-            here.push(part);
-            if links < MAX_LINKS
-                && let Ok(target) = here.read_link()
-            {
-                links += 1;
-                here.pop();
-                ahead.extend(reversed(&target));
-            }
-        }
-    }
-    here
+    leash_config::follow_links(path, |_, _| Ok(())).unwrap_or_else(|_| normalize(path))
 }

@@ -31,14 +31,15 @@ pub fn setup(agent: Agent, rules: &Path, log: &Path) -> Result<Setup> {
         ),
         Agent::Hermes => (
             hermes(&command),
-            "Copy deploy/hermes/command-gate to ~/.hermes/plugins/, and merge this into\n\
+            "Copy /usr/share/operator-leash/hermes/command-gate (deploy/hermes in the source)\n\
+             to ~/.hermes/plugins/, and merge this into\n\
              ~/.hermes/config.yaml. Keep yolo mode off: it answers every question with yes."
                 .into(),
         ),
         Agent::Openclaw => (
             openclaw(&command),
             format!(
-                "Copy deploy/openclaw/command-gate to {OPENCLAW_PLUGIN},\nand merge this into ~/.openclaw/openclaw.json."
+                "Copy /usr/share/operator-leash/openclaw/command-gate (deploy/openclaw in the source)\nto {OPENCLAW_PLUGIN},\nand merge this into ~/.openclaw/openclaw.json."
             ),
         ),
     };

@@ -1,6 +1,7 @@
 //! Reads policy files: only from trusted owners, however an editor saved them,
 //! and with errors that name the file and the line.
 
+mod links;
 mod quantity;
 mod text;
 mod trust;
@@ -10,6 +11,7 @@ use std::path::Path;
 use leash_cli::Result;
 use serde::de::DeserializeOwned;
 
+pub use links::{follow_links, normalize};
 pub use quantity::{Size, Span};
 pub use text::{line_at, parse_toml, read_text};
 pub use trust::{check_owned_by_root, check_trusted};

@@ -33,39 +33,20 @@ pub fn check_owned_by_root(path: &Path) -> Result<()> {
 mod unix {
     use std::fs::Metadata;
     use std::os::unix::fs::MetadataExt;
-    use std::path::{Path, PathBuf};
+    use std::path::Path;
 
-    use leash_cli::{Context, Error, Result};
+    use leash_cli::{Error, Result};
 
-    const MAX_LINKS: usize = 40;
     const STICKY: u32 = 0o1000;
     const WRITABLE_BY_OTHERS: u32 = 0o022;
 
-    /// Walks from the root as the kernel does, so that each link's folder is checked too.
     pub fn check(path: &Path, account: u32) -> Result<()> {
-        let unreadable = || format!("cannot read {}", path.display());
-        let mut ahead = reversed_parts(&std::path::absolute(path).context(unreadable())?);
-        let mut here = PathBuf::new();
-        let mut links = 0;
-        while let Some(part) = ahead.pop() {
-            here.push(part);
-            let metadata =
-                here.symlink_metadata().map_err(|e| Error::new(e).within(unreadable()))?;
-            check_one(&here, &metadata, account)?;
-            if metadata.is_symlink() {
-                links += 1;
-                if links > MAX_LINKS {
-                    return Err(Error::new("too many symbolic links").within(unreadable()));
-                }
-                ahead.extend(reversed_parts(&here.read_link().context(unreadable())?));
-                here.pop();
-            }
-        }
-        Ok(())
-    }
-
-    fn reversed_parts(path: &Path) -> Vec<PathBuf> {
-        path.iter().rev().map(PathBuf::from).collect()
+        let unreadable = |error| Error::new(format!("cannot read {}: {error}", path.display()));
+        let absolute = std::path::absolute(path).map_err(unreadable)?;
+        crate::follow_links(&absolute, |here, found| {
+            check_one(here, found.map_err(unreadable)?, account)
+        })
+        .map(drop)
     }
 
     fn check_one(path: &Path, metadata: &Metadata, account: u32) -> Result<()> {

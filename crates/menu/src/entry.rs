@@ -1,12 +1,14 @@
 //! One `[[command]]` of a menu.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use leash_config::{Size, Span};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::usage::{Flag, Slot, Slots};
-use crate::value::{OwnTypes, Type};
+use crate::value::{self, OwnTypes, Type};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,6 +51,8 @@ pub struct Entry {
     pub(crate) sandbox: Option<Sandbox>,
     #[serde(default)]
     pub(crate) scratch: bool,
+    #[serde(default)]
+    pub(crate) hide_errors: bool,
     pub(crate) timeout: Option<Span>,
     pub(crate) max_output: Option<Size>,
 
@@ -56,6 +60,9 @@ pub struct Entry {
     pub accept: Vec<String>,
     #[serde(default)]
     pub refuse: Vec<String>,
+
+    #[serde(skip)]
+    compiled_types: RefCell<BTreeMap<String, Rc<Type>>>,
 }
 
 /// A subcommand, or one of several shapes that a command may take.
@@ -114,6 +121,13 @@ impl Form {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(String::as_str).chain(self.names.is_empty().then_some(""))
     }
+
+    /// Says whether a spelling is left. Those of a form with `run` mean the same, and go together.
+    pub(crate) fn remove_names(&mut self, is_hidden: impl Fn(&str) -> bool) -> bool {
+        let before = self.names.len();
+        self.names.retain(|name| !is_hidden(name));
+        self.names.len() == before || (self.run.is_none() && !self.names.is_empty())
+    }
 }
 
 impl Entry {
@@ -128,7 +142,20 @@ impl Entry {
 
     /// What a value of the type `kind` must be, in words.
     pub fn describe_type(&self, kind: &str) -> String {
-        Type::new(kind, &self.types).map_or_else(|error| error, |found| found.describe())
+        self.find_type(kind).map_or_else(|error| error, |found| found.describe())
+    }
+
+    /// Compiled once, however many words of a line have the type.
+    pub(crate) fn find_type(&self, kind: &str) -> Result<Rc<Type>, String> {
+        let mut compiled = self.compiled_types.borrow_mut();
+        if !compiled.contains_key(kind) {
+            compiled.insert(kind.to_owned(), Type::new(kind, &self.types)?.into());
+        }
+        Ok(Rc::clone(&compiled[kind]))
+    }
+
+    pub(crate) fn takes_path(&self, slot: &Slot) -> bool {
+        value::right(&slot.kind, &self.types).is_some()
     }
 
     /// The names of the types that its flags and arguments have.
@@ -175,7 +202,17 @@ impl Entry {
             }
         }
         for kind in self.type_names().into_iter().chain(self.types.keys().map(String::as_str)) {
-            Type::new(kind, &self.types)?;
+            self.find_type(kind)?;
+        }
+        // Any word is a relative path, so one that misfits the first slot would pass as the second.
+        for slots in self.forms.iter().map(|form| self.slots(form)) {
+            let mut after_open_slot =
+                slots.iter().skip_while(|slot| !slot.optional && !slot.repeats).skip(1);
+            if let Some(path) = after_open_slot.find(|slot| self.takes_path(slot)) {
+                return Err(format!(
+                    "{path} follows an argument that is optional or repeats; write one form for each shape"
+                ));
+            }
         }
         let required =
             self.require.keys().chain(self.forms.iter().flat_map(|form| form.require.keys()));

@@ -32,17 +32,16 @@ pub struct Expander<'a> {
 
 impl Expander<'_> {
     pub fn expand(&self, word: &Word, right: Right) -> Result<Expansion, Refusal> {
-        let mut paths = word.glob.as_ref().map_or(Ok(Vec::new()), |pattern| self.glob(pattern))?;
-        if paths.is_empty() {
-            if word
-                .glob
-                .as_ref()
-                .is_some_and(|glob| self.rules.is_aimed_at_private(&self.folder.join(glob)))
-            {
-                return Err(self.refusal(Path::new(&word.text), Barred::Private));
-            }
-            paths.push(PathBuf::from(&word.text));
+        if word
+            .glob
+            .as_ref()
+            .is_some_and(|glob| self.rules.is_aimed_at_private(&self.folder.join(glob)))
+        {
+            return Err(self.refusal(Path::new(&word.text), Barred::Private));
         }
+        let mut paths = word.glob.as_ref().map_or(Ok(Vec::new()), |pattern| self.glob(pattern))?;
+        let globbed = !paths.is_empty();
+        paths.extend((!globbed).then(|| PathBuf::from(&word.text)));
         let mut expansion = Expansion::default();
         for path in paths {
             match self.check(&path, right) {
@@ -50,17 +49,19 @@ impl Expander<'_> {
                     self.add_tree(path, real, 0, &mut expansion)?
                 }
                 Ok(real) => expansion.add(path, (right != Right::List).then_some(real)),
-                // Our own folder in /var/log must not spoil every `/var/log/*`.
-                Err(Barred::Private | Barred::Secret)
-                    if word.glob.is_some() && self.folder.join(&path).is_dir() =>
-                {
-                    expansion.left_out.push(path);
+                // Neither cloud-init.log nor our own folder may spoil every `/var/log/*`.
+                Err(Barred::Secret) if globbed => expansion.left_out.push(path),
+                Err(Barred::Private) if globbed && self.folder.join(&path).is_dir() => {
+                    expansion.left_out.push(path)
+                }
+                Err(Barred::Private) => {
+                    return Err(self.refusal(Path::new(&word.text), Barred::Private));
                 }
                 Err(barred) => return Err(self.refusal(&path, barred)),
             }
         }
         match expansion.arguments.len() {
-            0 => Err(Refusal::new(format!("{} holds nothing that may be shown", word.text))),
+            0 => Err(self.refusal(Path::new(&word.text), Barred::Secret)),
             1..=MAX_MATCHES => Ok(expansion),
             _ => Err(too_many(&word.text)),
         }
@@ -98,10 +99,16 @@ impl Expander<'_> {
         let mut parts = Expansion::default();
         for child in self.list(&path)? {
             let child_path = path.join(child.file_name());
-            let is_link = child.file_type().is_ok_and(|kind| kind.is_symlink());
-            match self.check(&child_path, Right::Read) {
-                Ok(target) if !target.is_dir() => parts.add(child_path, Some(target)),
-                Ok(target) if !is_link => {
+            let kind = child.file_type().ok();
+            let (is_file, is_folder) =
+                (kind.is_some_and(|kind| kind.is_file()), kind.is_some_and(|kind| kind.is_dir()));
+            let checked = match is_file || is_folder {
+                true => self.rules.check_inside_readable(real.join(child.file_name())),
+                false => self.check(&child_path, Right::Read),
+            };
+            match checked {
+                Ok(target) if is_file || !target.is_dir() => parts.add(child_path, Some(target)),
+                Ok(target) if is_folder => {
                     self.add_tree(child_path, target, depth + 1, &mut parts)?
                 }
                 _ => parts.left_out.push(child_path),
@@ -111,6 +118,10 @@ impl Expander<'_> {
             parts.reads.retain(|read| !read.starts_with(&real));
             parts.arguments.clear();
             parts.add(path, Some(real));
+        }
+        // Given one file, a search would not name it, as it would have for the folder.
+        if depth == 0 && !parts.left_out.is_empty() && parts.arguments.len() == 1 {
+            parts.arguments.push("/dev/null".into());
         }
         into.append(parts);
         Ok(())

@@ -13,6 +13,7 @@ mod lexer;
 mod matcher;
 mod menu;
 mod paths;
+mod pattern;
 mod plan;
 mod syntax;
 mod usage;

@@ -5,6 +5,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use crate::Refusal;
 use crate::entry::{Entry, Form};
@@ -196,7 +197,13 @@ impl<'a> Matcher<'a> {
             return Ok(());
         };
         let kind = self.find_type(kind)?;
-        let next_fits = |word: &Word| self.find_flag(&word.text).is_none() && kind.fits(&word.text);
+        // A misfit must not pass for a path instead, which the program would still take as the value.
+        let takes_paths =
+            self.entry.slots(self.form).iter().any(|slot| self.entry.takes_path(slot));
+        let is_value = |word: &Word| {
+            self.find_flag(&word.text).is_none()
+                && (kind.fits(&word.text) || takes_paths && !word.text.starts_with('-'))
+        };
         let attached = attached.map(Word::literal);
         let word = match presence {
             _ if attached.is_some() => attached.as_ref(),
@@ -204,7 +211,7 @@ impl<'a> Matcher<'a> {
                 let missing = || Fault::Missing(format!("{} after {name}", kind.describe()));
                 Some(self.next_word().ok_or_else(missing)?)
             }
-            Presence::Optional if self.words.first().is_some_and(next_fits) => self.next_word(),
+            Presence::Optional if self.words.first().is_some_and(is_value) => self.next_word(),
             _ => None,
         };
         let Some(word) = word else {
@@ -236,7 +243,7 @@ impl<'a> Matcher<'a> {
     fn argument(&mut self, word: &Word) -> Result<(), Fault> {
         let mut fault = Fault::ExtraArgument(word.text.clone());
         while let Some(slot) = self.entry.slots(self.form).get(self.slot.0) {
-            match self.values(word, &self.find_type(&slot.kind)?, slot.repeats) {
+            match self.values(word, &*self.find_type(&slot.kind)?, slot.repeats) {
                 Ok(mut values) => {
                     self.rebuilt.arguments.append(&mut values);
                     self.slot =
@@ -280,8 +287,8 @@ impl<'a> Matcher<'a> {
         Ok(expansion.arguments.into_iter().map(OsString::from).collect())
     }
 
-    fn find_type(&self, name: &'a str) -> Result<Type<'a>, Fault> {
-        Type::new(name, &self.entry.types).map_err(|error| Fault::Other(Refusal::new(error)))
+    fn find_type(&self, name: &str) -> Result<Rc<Type>, Fault> {
+        self.entry.find_type(name).map_err(|error| Fault::Other(Refusal::new(error)))
     }
 
     fn missing(&self) -> Option<String> {

@@ -5,14 +5,15 @@ use std::path::Path;
 use std::rc::Rc;
 
 use leash_cli::{Error, Result};
-use leash_config::{Size, Span, line_at, parse_toml};
+use leash_config::{Size, Span, line_at, normalize, parse_toml};
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::built_in::{BuiltIn, CORE, built_in_menus};
-use crate::entry::{Entry, first_word};
+use crate::entry::{Entry, Form, first_word};
 use crate::index;
 use crate::paths::PathRules;
+use crate::pattern::PathPattern;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -127,15 +128,15 @@ impl Menu {
     /// Bars a file or folder from being read or listed.
     pub fn keep_private(&mut self, path: &Path) {
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        self.own_paths.private.push(literal_pattern(&absolute));
+        self.own_paths.private.push(PathPattern::literal(&normalize(&absolute)));
         self.paths.take();
     }
 
     /// Lets all below an absolute path be read, except what is secret or private.
     pub fn make_readable(&mut self, folder: &Path) {
-        self.own_paths
-            .readable
-            .push(literal_pattern(&folder.canonicalize().unwrap_or_else(|_| folder.to_owned())));
+        self.own_paths.readable.push(PathPattern::literal(
+            &folder.canonicalize().unwrap_or_else(|_| normalize(folder)),
+        ));
         self.paths.take();
     }
 
@@ -156,10 +157,7 @@ impl Menu {
     fn hide(&mut self, name: &str) -> Result<()> {
         let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
         for menu in built_in_menus() {
-            if menu
-                .entries(Some(first_word(&name)))?
-                .iter_mut()
-                .any(|entry| remove_forms(entry, &name))
+            if menu.entries(Some(first_word(&name)))?.iter_mut().any(|entry| hide_in(entry, &name))
             {
                 self.hidden.push(name);
                 return Ok(());
@@ -189,16 +187,17 @@ impl Menu {
         }
         for menu in self.included.iter().chain([&&CORE]) {
             for mut entry in menu.entries(program)? {
-                self.hidden.iter().for_each(|name| _ = remove_forms(&mut entry, name));
-                entries.extend((!entry.forms.is_empty()).then(|| entry.into()));
+                self.hidden.iter().for_each(|name| _ = hide_in(&mut entry, name));
+                let is_left = !entry.forms.is_empty() && !entry.names.is_empty();
+                entries.extend(is_left.then(|| entry.into()));
             }
         }
         Ok(entries)
     }
 
     /// The patterns of what may be read.
-    pub fn readable(&self) -> Result<&[String]> {
-        Ok(&self.paths()?.readable)
+    pub fn readable(&self) -> Result<Vec<&str>> {
+        Ok(self.paths()?.readable.iter().map(PathPattern::as_str).collect())
     }
 
     /// Gathered on first use: most lines name no path.
@@ -208,41 +207,45 @@ impl Menu {
         }
         let mut rules = self.own_paths.clone();
         for menu in self.included.iter().chain([&&CORE]) {
-            let mut header = menu.header()?;
-            rules.readable.append(&mut header.readable);
-            rules.secret.append(&mut header.secret);
-            rules.private.append(&mut header.private);
+            let header = menu.header()?;
+            rules.readable.extend(header.readable.into_iter().map(PathPattern::new));
+            rules.secret.extend(header.secret.into_iter().map(PathPattern::new));
+            rules.private.extend(header.private.into_iter().map(PathPattern::new));
         }
         rules.follow_links();
         Ok(self.paths.get_or_init(|| rules))
     }
 }
 
-/// Drops each form that has a spelling starting with the words of `hidden`, and says whether there was one.
-fn remove_forms(entry: &mut Entry, hidden: &str) -> bool {
-    let before = entry.forms.len();
-    let prefix = format!("{hidden} ");
-    let Entry { names, forms, .. } = entry;
-    forms.retain(|form| {
-        !names
-            .iter()
-            .any(|name| form.names().any(|rest| format!("{name} {rest} ").starts_with(&prefix)))
-    });
-    forms.len() < before
+/// Takes the program or subcommand `hidden` out of an entry, and says whether it was there.
+fn hide_in(entry: &mut Entry, hidden: &str) -> bool {
+    // Hiding docker hides docker-compose too.
+    let starts_with = |name: &str, start: &str| {
+        format!("{name} ").replace('-', " ").starts_with(&format!("{start} ").replace('-', " "))
+    };
+    let count =
+        |entry: &Entry| entry.names.len() + entry.forms.iter().flat_map(Form::names).count();
+    let before = count(entry);
+    let subcommand =
+        entry.names.iter().find_map(|name| hidden.strip_prefix(name)?.strip_prefix(' '));
+    if let Some(subcommand) = subcommand {
+        // `docker logs` is also spelled `docker container logs`.
+        let is_hidden =
+            |name: &str| starts_with(name, subcommand) || name.ends_with(&format!(" {subcommand}"));
+        entry.forms.retain_mut(|form| form.remove_names(is_hidden));
+    }
+    entry.names.retain(|name| !starts_with(name, hidden));
+    count(entry) < before
 }
 
-fn literal_pattern(path: &Path) -> String {
-    glob::Pattern::escape(&crate::paths::normalize(path).to_string_lossy())
-}
-
-fn path_pattern(text: &str, may_be_a_name: bool) -> Result<String> {
+fn path_pattern(text: &str, may_be_a_name: bool) -> Result<PathPattern> {
     let text = text.trim();
     glob::Pattern::new(text)
         .map_err(|error| Error::new(format!("{text:?} is not a valid pattern: {}", error.msg)))?;
     if text.starts_with('/') {
-        Ok(crate::paths::normalize(Path::new(text)).to_string_lossy().into_owned())
+        Ok(PathPattern::new(normalize(Path::new(text)).to_string_lossy().into_owned()))
     } else if may_be_a_name && !text.is_empty() && !text.contains('/') {
-        Ok(text.to_owned())
+        Ok(PathPattern::new(text.to_owned()))
     } else {
         Err(Error::new(format!("{text:?} is not an absolute path")))
     }

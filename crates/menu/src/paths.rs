@@ -1,9 +1,12 @@
 //! Which paths may be listed, and which may be read.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
+use leash_cli::Error;
+use leash_config::{follow_links, normalize};
+
+use crate::pattern::{Candidate, PathPattern};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Right {
@@ -14,15 +17,13 @@ pub enum Right {
     ReadTree,
 }
 
-/// Each list holds glob patterns. One that starts with `/` covers that path
-/// and all below it; any other covers a file or folder of that name anywhere.
 #[derive(Clone, Debug, Default)]
 pub struct PathRules {
-    pub readable: Vec<String>,
+    pub readable: Vec<PathPattern>,
     /// Never read, even inside a readable folder.
-    pub secret: Vec<String>,
+    pub secret: Vec<PathPattern>,
     /// Neither read nor listed.
-    pub private: Vec<String>,
+    pub private: Vec<PathPattern>,
 }
 
 /// Why a path is out of bounds. Reads on from the path.
@@ -52,134 +53,80 @@ impl Barred {
 impl PathRules {
     /// Checks an absolute path as it is spelled and where it leads, and returns the latter.
     pub fn check(&self, path: &Path, right: Right) -> Result<PathBuf, Barred> {
-        let resolved = resolve(path);
-        let spelled = normalize(path);
-        let real = resolved.as_ref().map(|resolved| resolved.path.as_path());
-        let covered = |patterns: &[String]| {
-            covers_any(patterns, &spelled) || real.is_some_and(|real| covers_any(patterns, real))
-        };
-        if covered(&self.private) {
-            return Err(Barred::Private);
+        let real = resolve(path).map(|resolved| resolved.path);
+        let spelled = Candidate::new(&normalize(path));
+        for candidate in [&spelled].into_iter().chain(&real.as_deref().map(Candidate::new)) {
+            self.check_not_barred(candidate, right)?;
         }
         if right == Right::List {
-            return Ok(spelled);
-        }
-        if covered(&self.secret) {
-            return Err(Barred::Secret);
-        }
-        // Scripts such as zgrep have been tricked by newlines in names.
-        if path.as_os_str().as_encoded_bytes().iter().any(u8::is_ascii_control) {
-            return Err(Barred::OddName);
+            // A process's link may itself be looked at, but not walked through.
+            let reachable = real.is_some() || path.parent().and_then(resolve).is_some();
+            return if reachable { Ok(path.to_owned()) } else { Err(Barred::Unresolvable) };
         }
         let real = real.ok_or(Barred::Unresolvable)?;
         if real == Path::new("/dev/null") {
-            return Ok(real.to_owned());
+            return Ok(real);
         }
-        if !covers_any(&self.readable, real)
-            && !self.readable.iter().any(|root| leads_into(root, &spelled, real))
+        let target = Candidate::new(&real);
+        if !target.is_covered_by(&self.readable)
+            && !self.readable.iter().any(|root| leads_into(root, &spelled, &target))
         {
             return Err(Barred::NotReadable);
         }
         match real.metadata() {
             Ok(found) if !found.is_file() && !found.is_dir() => Err(Barred::NotAFile),
-            _ => Ok(real.to_owned()),
+            _ => Ok(real),
+        }
+    }
+
+    /// For a file or folder, not a link, inside a folder that may be read. `real` has no links either.
+    pub fn check_inside_readable(&self, real: PathBuf) -> Result<PathBuf, Barred> {
+        self.check_not_barred(&Candidate::new(&real), Right::Read).map(|()| real)
+    }
+
+    fn check_not_barred(&self, path: &Candidate, right: Right) -> Result<(), Barred> {
+        match right {
+            _ if path.is_covered_by(&self.private) => Err(Barred::Private),
+            Right::List => Ok(()),
+            _ if path.is_covered_by(&self.secret) => Err(Barred::Secret),
+            // Scripts such as zgrep have been tricked by newlines in names.
+            _ if path.has_control_character() => Err(Barred::OddName),
+            _ => Ok(()),
         }
     }
 
     /// Makes the barring patterns hold at the far end of their links too, as when /var/log is one.
     pub fn follow_links(&mut self) {
         for patterns in [&mut self.private, &mut self.secret] {
-            let moved: Vec<String> = patterns
-                .iter()
-                .filter_map(|pattern| relocated(pattern))
-                .map(|(moved, _)| moved)
-                .collect();
+            let moved: Vec<_> =
+                patterns.iter().filter_map(relocated).map(|(moved, _)| moved).collect();
             patterns.extend(moved);
         }
     }
 
-    /// Whether a glob that matches nothing today spells out a private folder, as `/var/log/oper*/x` does.
+    /// Whether a glob spells out a private folder, as `/var/log/oper*/x` does.
     pub fn is_aimed_at_private(&self, glob: &Path) -> bool {
         let glob = normalize(glob);
-        self.private.iter().map(Path::new).any(|private| {
+        self.private.iter().filter_map(PathPattern::fixed_start).any(|private| {
             let start: PathBuf = glob.iter().take(private.iter().count()).collect();
-            !start.ends_with("*") && matches(&start.to_string_lossy(), private)
+            !start.ends_with("*")
+                && PathPattern::new(start.to_string_lossy().into())
+                    .matches(&private.to_string_lossy(), true)
         })
     }
 }
 
 /// A readable root may itself be a link, like /etc/os-release, if root made it.
-fn leads_into(root: &str, spelled: &Path, real: &Path) -> bool {
-    covers(root, spelled)
-        && relocated(root).is_some_and(|(moved, by_root)| by_root && covers(&moved, real))
+fn leads_into(root: &PathPattern, spelled: &Candidate, real: &Candidate) -> bool {
+    root.covers(spelled)
+        && relocated(root).is_some_and(|(moved, by_root)| by_root && moved.covers(real))
 }
 
 /// The pattern with its fixed start resolved, if that changes it, and whether every link was root's.
-fn relocated(pattern: &str) -> Option<(String, bool)> {
-    let fixed = fixed_start(pattern);
-    if !pattern.starts_with('/') {
-        return None;
-    }
-    let resolved =
-        resolve(Path::new(fixed)).filter(|resolved| resolved.path != Path::new(fixed))?;
-    Some((
-        Pattern::escape(resolved.path.to_str()?) + &pattern[fixed.len()..],
-        resolved.links_are_roots,
-    ))
-}
-
-/// The whole components in front of a pattern's first wildcard.
-fn fixed_start(pattern: &str) -> &str {
-    match pattern.find(['*', '?', '[']) {
-        Some(wildcard) => &pattern[..pattern[..wildcard].rfind('/').unwrap_or(0)],
-        None => pattern,
-    }
-}
-
-fn covers_any(patterns: &[String], path: &Path) -> bool {
-    patterns.iter().any(|pattern| covers(pattern, path))
-}
-
-fn covers(pattern: &str, path: &Path) -> bool {
-    let fixed = fixed_start(pattern);
-    let absolute = pattern.starts_with('/');
-    if absolute && !path.starts_with(fixed) {
-        return false;
-    }
-    if fixed.len() == pattern.len() {
-        return absolute || path.iter().any(|name| name.eq_ignore_ascii_case(pattern));
-    }
-    let Ok(pattern) = Pattern::new(pattern) else { return false };
-    // Names are matched in any case: SERVER.KEY is as secret as server.key.
-    let options = MatchOptions { case_sensitive: absolute, ..WITHIN_COMPONENTS };
-    if absolute {
-        path.ancestors().any(|folder| pattern.matches_with(&folder.to_string_lossy(), options))
-    } else {
-        path.iter().any(|name| pattern.matches_with(&name.to_string_lossy(), options))
-    }
-}
-
-const WITHIN_COMPONENTS: MatchOptions = MatchOptions {
-    case_sensitive: true,
-    require_literal_separator: true,
-    require_literal_leading_dot: false,
-};
-
-fn matches(pattern: &str, path: &Path) -> bool {
-    Pattern::new(pattern).is_ok_and(|pattern| pattern.matches_path_with(path, WITHIN_COMPONENTS))
-}
-
-/// Removes `.` and `..` without looking at the disk, as a shell's `cd` does.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
+fn relocated(pattern: &PathPattern) -> Option<(PathPattern, bool)> {
+    let start = pattern.fixed_start()?;
+    let resolved = resolve(start).filter(|resolved| resolved.path != start)?;
+    Some((pattern.moved_to(&resolved.path), resolved.links_are_roots))
 }
 
 struct Resolved {
@@ -187,30 +134,18 @@ struct Resolved {
     links_are_roots: bool,
 }
 
-/// Follows links as the kernel would. What does not exist is taken as spelled.
 fn resolve(path: &Path) -> Option<Resolved> {
-    const MAX_LINKS: usize = 40;
-    let reversed = |path: &Path| path.iter().rev().map(PathBuf::from).collect::<Vec<_>>();
-    let mut resolved = Resolved { path: PathBuf::new(), links_are_roots: true };
-    let (mut ahead, mut links) = (reversed(path), 0);
-    while let Some(part) = ahead.pop() {
-        if part == Path::new("..") {
-            resolved.path.pop();
-        } else if part != Path::new(".") {
-            resolved.path.push(part);
+    let mut links_are_roots = true;
+    let path = follow_links(path, |here, found| match found {
+        Ok(link) if link.is_symlink() => {
+            links_are_roots &= link.uid() == 0;
+            // A process's cwd, root and fd links lead elsewhere for the program than for us.
+            let of_a_process = here
+                .strip_prefix("/proc")
+                .is_ok_and(|rest| rest.to_string_lossy().starts_with(|c: char| c.is_ascii_digit()));
+            if of_a_process { Err(Error::new("a process's link")) } else { Ok(()) }
         }
-        let Some(link) = resolved.path.symlink_metadata().ok().filter(|found| found.is_symlink())
-        else {
-            continue;
-        };
-        links += 1;
-        // A process's cwd, root and fd links lead elsewhere for the program than for us.
-        if links > MAX_LINKS || covers("/proc/[0-9]*", &resolved.path) {
-            return None;
-        }
-        resolved.links_are_roots &= link.uid() == 0;
-        ahead.extend(reversed(&resolved.path.read_link().ok()?));
-        resolved.path.pop();
-    }
-    Some(resolved)
+        _ => Ok(()),
+    });
+    Some(Resolved { path: path.ok()?, links_are_roots })
 }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
+use leash_config::normalize;
+
 use crate::entry::{Entry, Form, Sandbox};
 use crate::expand::{Expander, Expansion, MAX_VISITS};
 use crate::matcher::{Matcher, Mismatch, Rebuilt};
-use crate::paths::{Right, normalize};
+use crate::paths::Right;
 use crate::syntax::{Command, Condition, Pipeline, Word};
 use crate::{Menu, Refusal, advice, lex, value};
 
@@ -71,6 +73,8 @@ pub struct Program {
     pub sandbox: Sandbox,
     /// Whether it needs a temporary folder.
     pub scratch: bool,
+    /// Whether its error messages can quote secrets.
+    pub hide_errors: bool,
     pub timeout: Option<Duration>,
     pub max_output: Option<u64>,
 }
@@ -270,8 +274,10 @@ impl Program {
             Some(run) => run.iter().map(String::as_str).collect(),
             None => name.split(' ').collect(),
         };
-        let reads_files =
-            entry.type_names().into_iter().any(|kind| value::is_read(kind, &entry.types));
+        let reads_files = entry
+            .type_names()
+            .into_iter()
+            .any(|kind| value::right(kind, &entry.types).is_some_and(|right| right != Right::List));
         Self {
             name: entry.program(name).to_owned(),
             arguments: fixed
@@ -289,6 +295,7 @@ impl Program {
                 Sandbox::NoWrites
             }),
             scratch: entry.scratch,
+            hide_errors: entry.hide_errors,
             timeout: entry.timeout.map(|span| span.0),
             max_output: entry.max_output.map(|size| size.0),
         }

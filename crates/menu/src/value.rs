@@ -22,17 +22,19 @@ pub struct OwnType {
 pub type OwnTypes = BTreeMap<String, OwnType>;
 
 /// A type, ready to check values.
-pub struct Type<'a> {
-    base: Base<'a>,
+#[derive(Debug)]
+pub struct Type {
+    base: Base,
     pattern: Option<Regex>,
     except: Option<Regex>,
-    about: Option<&'a str>,
+    about: Option<String>,
 }
 
-enum Base<'a> {
+#[derive(Debug)]
+enum Base {
     Text,
     Integer(RangeInclusive<i64>),
-    Choice(&'a str),
+    Choice(String),
     Address,
     Path(Right),
     Named { pattern: Regex, about: &'static str },
@@ -48,8 +50,8 @@ const NAMED: &[(&str, &str, &str)] = &[
     ("size", r"[+-]?\d+(\.\d+)?[a-zA-Z]*", "a size, such as 100M"),
 ];
 
-impl<'a> Type<'a> {
-    pub fn new(name: &'a str, own: &'a OwnTypes) -> Result<Self, String> {
+impl Type {
+    pub fn new(name: &str, own: &OwnTypes) -> Result<Self, String> {
         let Some(narrowed) = own.get(name) else {
             return Ok(Self { base: Base::new(name)?, pattern: None, except: None, about: None });
         };
@@ -60,7 +62,7 @@ impl<'a> Type<'a> {
             base: Base::new(narrowed.is.as_deref().unwrap_or("text"))?,
             pattern: compile(&narrowed.pattern)?,
             except: compile(&narrowed.except)?,
-            about: narrowed.about.as_deref(),
+            about: narrowed.about.clone(),
         })
     }
 
@@ -76,7 +78,7 @@ impl<'a> Type<'a> {
     }
 
     pub fn describe(&self) -> String {
-        match (self.about, &self.pattern) {
+        match (&self.about, &self.pattern) {
             (Some(about), _) => about.to_owned(),
             (None, Some(pattern)) => format!("a match for {}", pattern.as_str()),
             (None, None) => self.base.describe(),
@@ -84,14 +86,25 @@ impl<'a> Type<'a> {
     }
 }
 
-/// Whether a type names files that the program opens. Compiles nothing.
-pub fn is_read(name: &str, own: &OwnTypes) -> bool {
-    let base = own.get(name).map_or(Some(name), |narrowed| narrowed.is.as_deref());
-    matches!(base, Some("readable" | "tree"))
+/// The right that a type of path needs. Compiles nothing.
+pub fn right(name: &str, own: &OwnTypes) -> Option<Right> {
+    path_right(own.get(name).map_or(Some(name), |narrowed| narrowed.is.as_deref())?)
 }
 
-impl<'a> Base<'a> {
-    fn new(name: &'a str) -> Result<Self, String> {
+fn path_right(name: &str) -> Option<Right> {
+    match name {
+        "listable" => Some(Right::List),
+        "readable" => Some(Right::Read),
+        "tree" => Some(Right::ReadTree),
+        _ => None,
+    }
+}
+
+impl Base {
+    fn new(name: &str) -> Result<Self, String> {
+        if let Some(right) = path_right(name) {
+            return Ok(Self::Path(right));
+        }
         let range = name
             .split_once("..")
             .and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?));
@@ -100,10 +113,7 @@ impl<'a> Base<'a> {
             ("text", _) => Self::Text,
             ("count", _) => Self::Integer(0..=i32::MAX.into()),
             ("address", _) => Self::Address,
-            ("listable", _) => Self::Path(Right::List),
-            ("readable", _) => Self::Path(Right::Read),
-            ("tree", _) => Self::Path(Right::ReadTree),
-            _ if name.contains('|') => Self::Choice(name),
+            _ if name.contains('|') => Self::Choice(name.into()),
             _ => match NAMED.iter().find(|(known, ..)| *known == name) {
                 Some((_, pattern, about)) => Self::Named { pattern: anchored(pattern)?, about },
                 None => return Err(format!("there is no type <{name}>")),

@@ -78,12 +78,24 @@ fn patterns_match_the_whole_value() {
 }
 
 #[test]
-fn hiding_an_entry_hides_each_of_its_spellings() {
-    let menu = menu("include = ['containers', 'journal']\nhide = ['docker logs', 'dmesg']");
-    for line in ["docker logs web", "docker container logs web", "podman logs web", "dmesg"] {
+fn hide_takes_each_spelling_of_a_command_and_leaves_its_neighbours() {
+    let menu = menu(
+        "include = ['containers', 'systemd', 'filters']\nhide = ['docker logs', 'docker ps', 'docker compose', 'tail', 'systemctl status']",
+    );
+    for line in [
+        "docker logs web",
+        "docker container logs web",
+        "podman logs web",
+        "docker container ls",
+        "docker-compose ls",
+        "tail",
+        "systemctl status",
+    ] {
         assert!(menu.decide(line.as_bytes()).is_err(), "{line}");
     }
-    assert_eq!(argv(&menu, "docker ps"), "docker ps");
+    for line in ["docker images", "head", "systemctl is-active a"] {
+        assert_eq!(argv(&menu, line), line);
+    }
 }
 
 #[test]
@@ -148,7 +160,7 @@ fn no_spelling_of_a_path_reaches_a_secret() {
         ".env",
         ".e*",
         "tls/SITE.KEY",
-        "tls/*",
+        "tls/S*",
         "audit/log",
         "audit//./log",
         "audit.link",
@@ -166,6 +178,30 @@ fn no_spelling_of_a_path_reaches_a_secret() {
     assert!(
         refusal(&menu, &format!("{cd} tail +5f app.log")).contains("+5f is not an allowed flag")
     );
+}
+
+#[test]
+fn a_glob_leaves_out_secrets_and_names_nothing_private() {
+    let top = tempfile::tempdir().unwrap();
+    let menu = logs_with_traps(top.path());
+    let cd = format!("cd {}/logs;", top.path().display());
+    assert_eq!(argv(&menu, &format!("{cd} cat tls/*")), "cat tls/b.log");
+    assert_eq!(argv(&menu, &format!("{cd} grep -r x tls")), "grep -r x tls/b.log /dev/null");
+    for line in
+        ["ls audit/*", "ls */l*", &format!("ls /proc/self/root{}/logs/audit", top.path().display())]
+    {
+        assert!(!refusal(&menu, &format!("{cd} {line}")).contains("audit/log"), "{line}");
+    }
+    assert_eq!(argv(&menu, "ls -l /proc/self/cwd"), "ls -l /proc/self/cwd");
+}
+
+#[test]
+fn a_misfit_cannot_pass_for_a_path() {
+    let menu = menu("[[command]]\nname = 'x'\nflags = ['-i [<count>]']\nargs = '[<listable>]'");
+    assert!(refusal(&menu, "x -i @host").contains("@host is not a number"));
+    let open_slot =
+        Menu::parse("[[command]]\nname = 'x'\nargs = '[<count>] [<readable>]'", "menu.toml");
+    assert!(open_slot.unwrap_err().message.contains("one form for each shape"));
 }
 
 #[test]

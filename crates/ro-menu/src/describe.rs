@@ -12,7 +12,7 @@ use crate::cli::Style;
 #[derive(Serialize)]
 struct Page<'a> {
     rules: Vec<String>,
-    readable: &'a [String],
+    readable: Vec<&'a str>,
     commands: Vec<Described<'a>>,
 }
 

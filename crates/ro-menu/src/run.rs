@@ -4,6 +4,7 @@ mod answer;
 mod group;
 mod launch;
 mod sandbox;
+mod strays;
 mod wiring;
 
 use std::time::{Duration, Instant};
@@ -45,7 +46,7 @@ impl Runner<'_> {
     }
 
     fn run(&self, plan: &Plan, wiring: &mut Wiring) -> Result<u8> {
-        limit_resources().context("cannot set resource limits")?;
+        limit_resources().and_then(|()| strays::adopt()).context("cannot set limits")?;
         // Many commands on one line get no more time than the slowest of them would.
         let line_limit = plan
             .pipelines()

@@ -125,7 +125,7 @@ fn every_rewriting_entry_has_been_reviewed() {
     #[rustfmt::skip]
     const REVIEWED: &[&str] = &[
         "which", "true", "blkid", "sed", "gzip", "systemctl", "--output-fields", "--cacheonly",
-        "podman", "address", "link", "route", "neighbour", "rule",
+        "podman", "ps", "images", "address", "link", "route", "neighbour", "rule",
     ];
     for menu in fs::read_dir(repository().join("menus")).unwrap() {
         let text = fs::read_to_string(menu.unwrap().path()).unwrap();

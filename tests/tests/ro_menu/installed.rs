@@ -186,6 +186,11 @@ fn doctor_names_each_fault_with_its_fix() {
             "authorized_keys:2: the key has no `restrict`",
             INSTALL,
         ),
+        (
+            "sed -i 's/--key-name/--disabled-file=x &/' ~operator-ro/.ssh/authorized_keys",
+            "with its default files",
+            INSTALL,
+        ),
         (&sshd("AllowUsers admin"), "add operator-ro to AllowUsers", mend_sshd),
         (
             &sshd("Match Address 127.0.0.0/8\nForceCommand /bin/sh"),

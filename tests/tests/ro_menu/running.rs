@@ -150,3 +150,25 @@ fn a_large_menu_decides_the_same_every_time_and_is_checked_again_when_edited() {
         }
     }
 }
+
+#[test]
+fn a_process_that_leaves_its_group_ends_with_the_line() {
+    let script = "setsid -f sh -c 'echo $$ >FOLDER/pid; exec sleep 600'; until test -s FOLDER/pid; do :; done";
+    let server = Server::with_menu(&format!(
+        "[[command]]\nname = 'detach'\nrun = ['sh', '-c', \"{script}\"]\nsandbox = 'off'"
+    ));
+    server.ask("detach").succeeds();
+    wait_until("the stray is gone", || !grandchild_runs(&server));
+}
+
+#[test]
+fn error_messages_that_can_quote_secrets_are_replaced() {
+    let server = Server::with_menu(
+        "[[command]]\nname = 'leak'\nrun = ['ls', '/precious']\nhide_errors = true",
+    );
+    server
+        .ask("leak 2>&1")
+        .exits(2)
+        .complains("ls failed; its messages are not shown")
+        .never_shows("precious");
+}

@@ -195,9 +195,22 @@ fn restricted(entry: Entry) -> Result<Authorized> {
         return Err(Error::new(format!("the key has the option `{name}`")));
     }
     let command = option("command")?;
-    let binary = command.split(' ').next().unwrap_or_default().to_owned();
-    if !binary.ends_with("/ro-menu") || command.contains([';', '&', '|', '$', '`']) {
-        return Err(Error::new(format!("the key's command is {command}, not ro-menu alone")));
+    let words = shell_words::split(&command).unwrap_or_default();
+    let binary = words.first().cloned().unwrap_or_default();
+    // Any other flag would give it another menu, log or disabled file than those checked here.
+    let only_a_name = match words.get(1..).unwrap_or_default() {
+        [] => true,
+        [name] => name.starts_with("--key-name="),
+        [flag, _] => flag == "--key-name",
+        _ => false,
+    };
+    if !binary.ends_with("/ro-menu")
+        || !only_a_name
+        || command.contains([';', '&', '|', '$', '`', '<', '>'])
+    {
+        return Err(Error::new(format!(
+            "the key's command is {command}, not ro-menu with its default files"
+        )));
     }
     check_owned_by_root(Path::new(&binary))?;
     Ok(Authorized { from: option("from")?, key: entry.key, binary })

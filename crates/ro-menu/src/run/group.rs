@@ -20,12 +20,14 @@ pub enum Ending {
     CallerGone,
 }
 
-/// Dropping it kills whatever is left of its process group.
+/// Dropping it kills whatever is left of them.
 #[derive(Default)]
 pub struct Group {
     /// The first leads the process group. None is reaped before the kill, so its id cannot be reused.
     children: Vec<Child>,
     scratch: Vec<TempDir>,
+    /// What to say if the child at that index fails.
+    excuses: Vec<(usize, String)>,
 }
 
 impl Group {
@@ -34,6 +36,11 @@ impl Group {
         command.process_group(self.leader().map_or(0, |leader| leader.as_raw_nonzero().get()));
         self.children.push(command.spawn()?);
         Ok(())
+    }
+
+    /// For the next process, whose own error messages are not shown.
+    pub fn say_on_failure(&mut self, excuse: String) {
+        self.excuses.push((self.children.len(), excuse));
     }
 
     /// A private folder that lasts as long as the group.
@@ -56,8 +63,10 @@ impl Group {
         }
         self.kill();
         let mut last = 0;
-        for mut child in self.children.drain(..) {
+        for (index, mut child) in self.children.drain(..).enumerate() {
             last = status::of_command(child.wait()?);
+            let excuses = self.excuses.iter().filter(|(about, _)| *about == index && last != 0);
+            excuses.for_each(|(_, excuse)| wiring.tell(excuse));
         }
         wiring.drain()?;
         Ok(Ending::Exited(last))
@@ -76,8 +85,8 @@ impl Group {
 }
 
 impl Drop for Group {
-    /// It does not wait: a process stuck on a dead disk must not hold up the answer.
     fn drop(&mut self) {
         self.kill();
+        super::strays::end();
     }
 }

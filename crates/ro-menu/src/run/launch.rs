@@ -8,7 +8,7 @@ use std::process::Command;
 
 use leash_cli::{Context, Result, escape, status};
 use leash_host::{SYSTEM_PATH, find_program};
-use leash_menu::{Action, Program, Redirects, Step};
+use leash_menu::{Action, Program, Redirects, Sink, Step};
 use nix::unistd::{User, geteuid};
 
 use super::Runner;
@@ -55,6 +55,14 @@ impl Runner<'_> {
                 }
                 Some(path) => {
                     report_left_out(program, wiring);
+                    let mut redirects = redirects;
+                    if program.hide_errors {
+                        redirects.stderr = Sink::Null;
+                        group.say_on_failure(format!(
+                            "{} failed; its messages are not shown, since they can quote secrets",
+                            program.name
+                        ));
+                    }
                     start(&path, program, streams.attach(fresh(&path, folder), redirects)?, group)?
                 }
             },

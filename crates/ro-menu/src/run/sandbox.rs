@@ -5,7 +5,7 @@ use std::path::Path;
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr,
+    RulesetCreatedAttr, Scope,
 };
 use leash_cli::{Error, Result};
 use leash_menu::{Program, Sandbox};
@@ -51,7 +51,7 @@ fn rules(path: &Path, program: &Program, scratch: Option<&Path>) -> Result<Rules
     let mut handled = AccessFs::from_write(WRITES);
     if named_files_only {
         handled |= AccessFs::ReadFile;
-        ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?;
+        ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V4))?.scope(Scope::Signal)?;
     }
     let mut rules = ruleset.handle_access(handled)?.create()?;
     let mut allow = |opened: Option<OwnedFd>, access: BitFlags<AccessFs>| match opened {

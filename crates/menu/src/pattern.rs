@@ -1,0 +1,103 @@
+//! One line of a `readable`, `secret` or `private` list.
+
+use std::cell::OnceCell;
+use std::path::Path;
+
+use glob::{MatchOptions, Pattern};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// A glob. If it starts with `/` it covers that path and all below it;
+/// otherwise a file or folder of that name anywhere, in any case.
+#[derive(Clone, Debug)]
+pub struct PathPattern {
+    text: String,
+    /// The length of the whole components in front of the first wildcard.
+    fixed: usize,
+    /// What every covered path contains. It rules most patterns out without compiling them.
+    clue: String,
+    compiled: OnceCell<Option<Pattern>>,
+}
+
+/// An absolute path without `.` or `..`, ready to be held against many patterns.
+pub struct Candidate {
+    text: String,
+    lowercase: String,
+}
+
+impl Candidate {
+    pub fn new(path: &Path) -> Self {
+        let text = path.to_string_lossy().into_owned();
+        Self { lowercase: text.to_ascii_lowercase(), text }
+    }
+
+    pub fn has_control_character(&self) -> bool {
+        self.text.bytes().any(|byte| byte.is_ascii_control())
+    }
+
+    pub fn is_covered_by(&self, patterns: &[PathPattern]) -> bool {
+        patterns.iter().any(|pattern| pattern.covers(self))
+    }
+}
+
+impl PathPattern {
+    pub fn new(text: String) -> Self {
+        let fixed = text
+            .find(WILDCARDS)
+            .map_or(text.len(), |wildcard| text[..wildcard].rfind('/').unwrap_or(0));
+        let outside_brackets = text.split('[').next().into_iter().chain(text.rsplit(']').next());
+        let literals = outside_brackets.flat_map(|part| part.split(['*', '?', '/']));
+        let clue =
+            literals.max_by_key(|literal| literal.len()).unwrap_or_default().to_ascii_lowercase();
+        Self { text, fixed, clue, compiled: OnceCell::new() }
+    }
+
+    /// Covers this very path, whatever characters it holds.
+    pub fn literal(path: &Path) -> Self {
+        Self::new(Pattern::escape(&path.to_string_lossy()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The folders in front of the first wildcard; none for a bare name.
+    pub fn fixed_start(&self) -> Option<&Path> {
+        self.text.starts_with('/').then(|| Path::new(&self.text[..self.fixed]))
+    }
+
+    /// The same pattern with another fixed start.
+    pub fn moved_to(&self, start: &Path) -> Self {
+        Self::new(Self::literal(start).text + &self.text[self.fixed..])
+    }
+
+    pub fn covers(&self, path: &Candidate) -> bool {
+        if !self.text.starts_with('/') {
+            return path.lowercase.contains(&self.clue)
+                && path.text.split('/').any(|name| self.matches(name, false));
+        }
+        let fixed = self.text[..self.fixed].trim_end_matches('/');
+        if !path
+            .text
+            .strip_prefix(fixed)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        {
+            return false;
+        }
+        self.fixed == self.text.len()
+            || Path::new(&path.text)
+                .ancestors()
+                .any(|folder| self.matches(&folder.to_string_lossy(), true))
+    }
+
+    /// Whether it matches all of `text`.
+    pub fn matches(&self, text: &str, case_sensitive: bool) -> bool {
+        let options = MatchOptions {
+            case_sensitive,
+            require_literal_separator: true,
+            require_literal_leading_dot: false,
+        };
+        let compiled = self.compiled.get_or_init(|| Pattern::new(&self.text).ok());
+        compiled.as_ref().is_some_and(|pattern| pattern.matches_with(text, options))
+    }
+}
