@@ -48,6 +48,9 @@ pub enum Action {
     SshConfig(SshConfigArgs),
     /// Find out why the operator cannot get in
     Doctor(DoctorArgs),
+    /// Narrow the container's network to its servers and a list of domains
+    #[command(subcommand)]
+    Network(NetworkAction),
     /// On a server: set up the write account, its guard and its lease
     InstallGuard(InstallArgs),
     /// On a server: remove what install-guard set up, and keep the log
@@ -60,6 +63,51 @@ pub enum Action {
     Guard(GuardArgs),
     /// The lease key's forced command
     Lease(LeaseArgs),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum NetworkAction {
+    /// Create the proxy's account and the audit log
+    Install {
+        /// Print the steps and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Load the confirmed rules, run the proxy, and record what is denied
+    Serve {
+        #[command(flatten)]
+        log: LogFlag,
+    },
+    /// Put rules made from keys.toml on trial
+    Apply(ApplyArgs),
+    /// Keep the rules that are on trial, also after a reboot
+    Confirm,
+    /// Go back to the confirmed rules now
+    Undo,
+    /// Print what the container can reach
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove the rules and the proxy's account, and keep the log
+    Uninstall {
+        /// Print the steps and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct ApplyArgs {
+    /// How long the rules last unless they are confirmed
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    pub undo_after: Span,
+    /// Print the configuration of nftables and Squid, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub config: ConfigFlag,
 }
 
 #[derive(Debug, Args)]
@@ -93,9 +141,9 @@ pub struct OpenArgs {
 
 #[derive(Debug, Args)]
 pub struct CloseArgs {
-    /// A key in keys.toml
-    #[arg(required_unless_present = "all", conflicts_with = "all")]
-    pub name: Option<KeyName>,
+    /// Keys in keys.toml, then why; it needs no quotes
+    #[arg(required_unless_present = "all", value_name = "NAME")]
+    pub words: Vec<String>,
     /// Close every window
     #[arg(long)]
     pub all: bool,

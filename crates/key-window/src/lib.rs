@@ -6,8 +6,10 @@
 
 mod cli;
 mod clock;
+mod daemon;
 mod files;
 mod laptop;
+mod network;
 mod protocol;
 mod server;
 mod wire;
@@ -52,6 +54,7 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::Reload { config } => laptop::reload::run(&Config::load(&config.path)?),
         Action::SshConfig(args) => laptop::ssh_config::run(&args),
         Action::Doctor(args) => Ok(laptop::doctor::run(&args)),
+        Action::Network(action) => network::run(action),
         Action::InstallGuard(args) => server::install::install(&args),
         Action::UninstallGuard { dry_run } => server::install::uninstall(dry_run),
         Action::Guard(args) => Ok(server::guard::run(&args).into()),

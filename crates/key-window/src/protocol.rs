@@ -52,7 +52,7 @@ pub struct Purpose {
 }
 
 impl Purpose {
-    const MAX_CHARS: usize = 300;
+    pub const MAX_CHARS: usize = 300;
 
     pub fn new(who: &str, reason: &[String]) -> Result<Self> {
         let reason = reason.join(" ").trim().to_owned();

@@ -139,3 +139,15 @@ fn a_config_saved_on_windows_reads_the_same() {
     write(laptop.path("keys.toml"), utf16);
     assert_eq!(laptop.run("ssh-config").succeeds().stdout, clean);
 }
+
+#[test]
+fn an_always_on_key_does_not_stay_for_good_by_taking_over_an_open_window() {
+    let laptop = Laptop::start();
+    laptop.run("open router 30").succeeds();
+    laptop.edit("keys.toml", |config| {
+        config.replace("'read'", "'next'").replace("'router'", "'read'")
+    });
+    laptop.sshd.authorize("next", "");
+    laptop.run("reload").succeeds();
+    assert_eq!(laptop.loaded(), ["router", "next"]);
+}

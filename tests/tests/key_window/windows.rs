@@ -239,3 +239,47 @@ fn a_key_that_was_replaced_during_its_window_does_not_survive_the_close() {
     laptop.run("close router").succeeds();
     assert_eq!(laptop.loaded(), ["read"]);
 }
+
+#[test]
+fn close_takes_a_reason_and_several_names_without_quotes() {
+    let laptop = Laptop::start();
+    for line in ["open vps-rw 30", "open router 30", "close vps-rw router all done"] {
+        laptop.run(line).succeeds();
+    }
+    assert_eq!(laptop.loaded(), ["read"]);
+    laptop.run("open router 30").succeeds();
+    laptop.run("close --all --now wrong server").succeeds();
+    assert_eq!(laptop.loaded(), ["read"]);
+    laptop.run("close vps").exits(1).complains("no key named vps");
+
+    let records = laptop.records();
+    let reasons = |event| {
+        let chosen = records.iter().filter(move |record| record["event"] == event);
+        chosen.map(|record| record["reason"].as_str().unwrap()).collect::<Vec<_>>()
+    };
+    let hurried = "wrong server (without grace)";
+    assert_eq!(reasons("close"), ["all done", "all done", hurried, hurried]);
+    assert_eq!(reasons("refuse"), ["there is no key named vps"]);
+}
+
+#[test]
+fn a_server_that_logs_in_and_then_hangs_or_babbles_holds_up_neither_close_nor_status() {
+    let laptop = Laptop::start();
+    laptop.run("open vps-rw 30").succeeds();
+    let lease_runs = |command: &str| {
+        let key = fs::read_to_string(laptop.path("lease.pub")).unwrap();
+        write(laptop.path("authorized_keys"), format!("command=\"{command}\" {key}"));
+    };
+    lease_runs("while sleep 1; do echo; done");
+    let mut running = ["close vps-rw", "status"].map(|line| laptop.command(line).start());
+    std::thread::sleep(std::time::Duration::from_secs(25));
+    wait_until("both give up", || {
+        running.iter_mut().all(|it| it.child().try_wait().unwrap().is_some())
+    });
+    let [close, status] = running.map(|it| it.finish());
+    close.exits(1).complains("is unloaded; open connections may work until");
+    status.exits(1).prints("unknown");
+
+    lease_runs("yes");
+    laptop.run("status").exits(1).prints("unknown");
+}

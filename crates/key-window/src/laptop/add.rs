@@ -48,6 +48,9 @@ pub fn run(args: &AddArgs) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
+    if config.network.is_some() {
+        print("note: the container reaches this server only after `key-window network apply`");
+    }
     print(server_instructions(args, key)?);
     if Agent::in_folder(&config.state_dir).connect()?.is_some() {
         reload::apply(&config)?.iter().for_each(|problem| problem.report(TOOL));

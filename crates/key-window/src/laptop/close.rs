@@ -11,7 +11,7 @@ use super::key_file::public_key;
 use super::keys::{Config, DEFAULT_STATE_DIR};
 use super::ledger::{Ledger, Window};
 use super::status::UNGUARDED;
-use super::{Event, describe_end, in_parallel, who};
+use super::{Event, describe_end, in_parallel, record_refusal, who};
 use crate::TOOL;
 use crate::cli::CloseArgs;
 use crate::protocol::{Purpose, Request};
@@ -21,14 +21,16 @@ pub fn run(args: &CloseArgs) -> Result<ExitCode> {
     let state_dir =
         config.as_ref().map_or(Path::new(DEFAULT_STATE_DIR), |config| &config.state_dir);
     let (agent, ledger) = (Agent::in_folder(state_dir), Ledger::in_folder(state_dir));
-    let (chosen, others): (Vec<Window>, Vec<Window>) =
-        (ledger.windows(config.as_ref()).into_iter())
-            .partition(|window| args.name.as_ref().is_none_or(|name| *name == window.name));
-    if let (Some(name), []) = (&args.name, &chosen[..]) {
-        config.map(|config| config.key(name).map(drop)).transpose()?;
-        return Err(Error::new(format!("{name} has no window to close"))
-            .hint("to take away an always-on key, use kill-switch"));
+    let windows = ledger.windows(config.as_ref());
+    let is_named = |window: &Window, word: &String| word.parse().as_ref() == Ok(&window.name);
+    let is_name = |word: &&String| windows.iter().any(|window| is_named(window, word));
+    let (names, why) = args.words.split_at(args.words.iter().take_while(is_name).count());
+    if let (false, [], [word, ..]) = (args.all, names, why) {
+        let error = no_such_window(config.as_ref(), word);
+        return Err(record_refusal(&args.log.file, word, error));
     }
+    let (chosen, others): (Vec<Window>, Vec<Window>) = (windows.into_iter())
+        .partition(|window| args.all || names.iter().any(|name| is_named(window, name)));
 
     let mut failed = config.is_none();
     // A key that nothing accounts for may be the one to close, with its file gone.
@@ -46,9 +48,9 @@ pub fn run(args: &CloseArgs) -> Result<ExitCode> {
 
     let closer =
         Closer { agent: &agent, ledger: &ledger, log: &args.log.file, skip_grace: args.now };
-    let reason = if args.now { "without grace" } else { "" };
+    let reason = describe_reason(why, args.now);
     let confirmed = in_parallel(&chosen, |window| {
-        let closed = closer.close(window, reason);
+        let closed = closer.close(window, &reason);
         match &closed {
             Ok(()) => announce(window),
             Err(error) => error.report(TOOL),
@@ -59,6 +61,24 @@ pub fn run(args: &CloseArgs) -> Result<ExitCode> {
         print("there are no window keys");
     }
     Ok(if failed || confirmed.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn no_such_window(config: Option<&Config>, word: &str) -> Error {
+    let unknown = config.zip(word.parse().ok()).and_then(|(config, name)| config.key(&name).err());
+    unknown.unwrap_or_else(|| {
+        Error::new(format!("{word} has no window to close"))
+            .hint("to take away an always-on key, use kill-switch")
+    })
+}
+
+/// A reason that is too long is cut, not refused.
+fn describe_reason(words: &[String], now: bool) -> String {
+    let why: String = words.join(" ").trim().chars().take(Purpose::MAX_CHARS).collect();
+    match (why.is_empty(), now) {
+        (_, false) => why,
+        (true, true) => "without grace".to_owned(),
+        (false, true) => format!("{why} (without grace)"),
+    }
 }
 
 fn announce(window: &Window) {

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 
 use leash_cli::{Context, Error, Findings, Result};
 use leash_ssh::{Destination, pinned_ssh};
@@ -17,7 +17,7 @@ use super::reload::{identity_file, published_known_hosts};
 use super::remote::{Remote, knock, last_line, login_problem};
 use super::serve::find_group;
 use super::status::UNGUARDED;
-use super::{in_parallel, known_hosts};
+use super::{bounded, in_parallel, known_hosts};
 use crate::cli::DoctorArgs;
 use crate::protocol::{KeyName, Request};
 
@@ -29,6 +29,9 @@ pub fn run(args: &DoctorArgs) -> ExitCode {
         findings.check(format_args!("{} is sound", path.display()), Config::load(path))
     {
         check_agent(&config, args.user.as_deref(), &mut findings);
+        if config.network.is_some() {
+            findings.check("the network's rules follow keys.toml", crate::network::check(&config));
+        }
         let (keys, reserved) = (Vec::from_iter(&config.keys), Reserved::find(&config));
         let results = in_parallel(&keys, |(name, key)| check_key(&config, &reserved, name, key));
         for ((name, key), result) in keys.iter().zip(results) {
@@ -212,7 +215,7 @@ fn log_in_as_operator(config: &Config, name: &KeyName, key: &Key) -> Result<()> 
     );
     let mut ssh = Command::new("ssh");
     ssh.env("SSH_AUTH_SOCK", &config.socket).args(["-o", "IdentityAgent=SSH_AUTH_SOCK"]);
-    let output = ssh.args(pinned.get_args()).arg("true").stdin(Stdio::null()).output()?;
+    let output = bounded::output(ssh.args(pinned.get_args()).arg("true"), &key.destination.host)?;
     if output.status.code() != Some(255) {
         return Ok(());
     }

@@ -8,6 +8,7 @@ use leash_config::Span;
 use leash_ssh::Destination;
 use serde::Deserialize;
 
+use crate::network;
 use crate::protocol::{KeyName, LEASE_ACCOUNT};
 
 pub const DEFAULT_CONFIG: &str = "/etc/operator/keys.toml";
@@ -26,6 +27,8 @@ pub struct Config {
     /// Holds the agent's own socket, which the operator must not reach.
     pub state_dir: PathBuf,
     pub keys: BTreeMap<KeyName, Key>,
+    /// Is there if the operator is on the narrow network.
+    pub network: Option<network::Settings>,
 }
 
 #[derive(Debug)]
@@ -33,6 +36,8 @@ pub struct Key {
     pub file: PathBuf,
     pub destination: Destination,
     pub access: Access,
+    /// The always-on key whose server the operator goes through.
+    pub jump: Option<KeyName>,
 }
 
 #[derive(Debug)]
@@ -62,6 +67,7 @@ struct ConfigFile {
     state_dir: Option<PathBuf>,
     #[serde(default)]
     keys: BTreeMap<KeyName, KeyTable>,
+    network: Option<network::Settings>,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +81,7 @@ struct KeyTable {
     lease_key: Option<PathBuf>,
     lease_user: Option<String>,
     max: Option<Span>,
+    jump: Option<KeyName>,
 }
 
 impl Config {
@@ -103,6 +110,7 @@ impl Config {
             known_hosts: place(file.known_hosts, "known_hosts"),
             state_dir: place(file.state_dir, DEFAULT_STATE_DIR),
             keys: file.keys.into_iter().map(check).collect::<Result<_>>()?,
+            network: file.network,
         };
         if config.state_dir.starts_with(config.public_dir()) {
             return Err(Error::new(
@@ -111,7 +119,18 @@ impl Config {
             .within(path.display())
             .hint("give the socket a folder of its own"));
         }
-        Ok(config)
+        config.check_jumps().context(path.display()).map(|()| config)
+    }
+
+    fn check_jumps(&self) -> Result<()> {
+        for (name, key) in &self.keys {
+            let Some(jump) = &key.jump else { continue };
+            if !self.keys.get(jump).is_some_and(|it| it.is_always_on() && it.jump.is_none()) {
+                return Err(Error::new(format!("keys.{name} cannot jump through {jump}"))
+                    .hint("name an always-on key that has no `jump` of its own"));
+            }
+        }
+        Ok(())
     }
 
     /// The folder to mount in the operator's container.
@@ -182,7 +201,12 @@ impl KeyTable {
                 Access::Window { lease, max }
             }
         };
-        Ok(Key { file: folder.join(self.file), destination: self.destination, access })
+        Ok(Key {
+            file: folder.join(self.file),
+            destination: self.destination,
+            access,
+            jump: self.jump,
+        })
     }
 }
 
@@ -211,6 +235,8 @@ mod tests {
             ("guard = false\nlease_key = 'l'", "unused"),
             ("guard = false\nmax = 30", "with a unit"),
             ("guard = false\nmax = '400d'", "over a year"),
+            ("always = true\njump = 'vps'", "cannot jump through vps"),
+            ("always = true\njump = 'gone'", "cannot jump through gone"),
             ("alway = true", "keys.toml:4: unknown field `alway`"),
         ] {
             assert!(parse(lines).unwrap_err().message.contains(cause), "{lines}");

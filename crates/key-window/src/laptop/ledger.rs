@@ -27,6 +27,10 @@ pub struct Note {
 }
 
 impl Note {
+    pub fn key(&self) -> Option<PublicKey> {
+        Entry::parse(self.public_key.as_bytes()).map(|entry| entry.key)
+    }
+
     pub fn seconds_left(&self) -> Result<u64> {
         Ok(Moment::now()?.seconds_until(&self.deadline))
     }
@@ -71,7 +75,7 @@ impl Ledger {
         for name in self.names() {
             let Some(note) = self.read(&name) else { continue };
             let window = Window::named(&mut windows, &name);
-            window.keys.extend(Entry::parse(note.public_key.as_bytes()).map(|entry| entry.key));
+            window.keys.extend(note.key());
             // While a window is open, its lease is where it was taken, whatever has been edited since.
             if window.server.is_none() || note.seconds_left() != Ok(0) && note.server.is_some() {
                 window.server = note.server.clone();

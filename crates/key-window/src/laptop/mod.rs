@@ -2,6 +2,7 @@
 
 pub mod add;
 mod agent;
+mod bounded;
 pub mod close;
 pub mod doctor;
 pub mod filter;
@@ -21,7 +22,7 @@ use std::time::Duration;
 
 use jiff::Zoned;
 use leash_audit::Log;
-use leash_cli::Result;
+use leash_cli::{Error, Result};
 use leash_config::Span;
 use nix::unistd::{User, getuid};
 use serde_json::json;
@@ -30,7 +31,7 @@ use crate::TOOL;
 use crate::protocol::Purpose;
 
 /// The person at the keyboard, seen through sudo.
-fn who() -> String {
+pub fn who() -> String {
     let own = || User::from_uid(getuid()).ok().flatten().map(|user| user.name);
     let behind_sudo = std::env::var("SUDO_USER").ok().filter(|_| getuid().is_root());
     behind_sudo.or_else(own).unwrap_or_else(|| format!("uid {}", getuid()))
@@ -53,8 +54,15 @@ impl Event<'_> {
     }
 }
 
+/// Hands the error back: the refusal stands whether or not it can be recorded.
+fn record_refusal(log: &Path, key: &str, error: Error) -> Error {
+    let purpose = Purpose { who: who(), reason: error.message.clone() };
+    let _ = Event { name: "refuse", key, purpose: &purpose, seconds: 0 }.record(log);
+    error
+}
+
 /// `14:35:07 CET (30m left)`, in local time, and with the date unless it is today's.
-fn describe_end(seconds_left: u64) -> String {
+pub fn describe_end(seconds_left: u64) -> String {
     let now = Zoned::now();
     let end = now.saturating_add(Duration::from_secs(seconds_left));
     let format = if end.date() == now.date() { "%H:%M:%S %Z" } else { "%F %H:%M:%S %Z" };

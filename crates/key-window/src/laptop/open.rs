@@ -13,7 +13,7 @@ use super::key_file::{KeyFile, Reserved};
 use super::keys::{Access, Config, Key};
 use super::ledger::{Ledger, Note, Window};
 use super::remote::{Failure, Remote};
-use super::{Event, close, describe_end, reload, who};
+use super::{Event, close, describe_end, record_refusal, reload, who};
 use crate::TOOL;
 use crate::cli::OpenArgs;
 use crate::clock::Moment;
@@ -29,14 +29,8 @@ pub fn run(verb: Verb, args: &OpenArgs) -> Result<ExitCode> {
     let log = &args.log.file;
     let opened = Config::load(&args.config.path)
         .and_then(|config| Plan::new(verb, args, &config)?.carry_out(log));
-    if let Err(error) = &opened {
-        let purpose = Purpose { who: who(), reason: error.message.clone() };
-        // The refusal stands whether or not it can be recorded.
-        let _ =
-            Event { name: "refuse", key: &args.name.to_string(), purpose: &purpose, seconds: 0 }
-                .record(log);
-    }
-    opened.map(|()| ExitCode::SUCCESS)
+    opened.map_err(|error| record_refusal(log, &args.name.to_string(), error))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// A window that has passed every check that can be made without changing anything.

@@ -49,7 +49,7 @@ pub(super) fn apply(config: &Config) -> Result<Vec<Error>> {
         }
     }
 
-    let mut keep = open_window_keys(config);
+    let mut keep = Vec::new();
     for (public, (file, key, destinations)) in &always {
         match agent.load(&Loading {
             file,
@@ -62,17 +62,17 @@ pub(super) fn apply(config: &Config) -> Result<Vec<Error>> {
             Err(problem) => problems.push(problem),
         }
     }
+    keep.extend(open_window_keys(config));
     agent.unload(|key| !keep.contains(key))?;
     Ok(problems)
 }
 
+/// Only a key that `open` loaded has a lifetime, whichever file keys.toml names by now.
 fn open_window_keys(config: &Config) -> Vec<PublicKey> {
-    let windows = Ledger::in_folder(&config.state_dir).windows(Some(config)).into_iter();
-    windows
-        .filter(|window| config.keys.get(&window.name).is_some_and(|key| !key.is_always_on()))
-        .filter(|window| window.note.as_ref().is_some_and(|note| note.seconds_left() != Ok(0)))
-        .flat_map(|window| window.keys)
-        .collect()
+    let ledger = Ledger::in_folder(&config.state_dir);
+    let windows = config.keys.iter().filter(|(_, key)| !key.is_always_on());
+    let notes = windows.filter_map(|(name, _)| ledger.read(name));
+    notes.filter(|note| note.seconds_left() != Ok(0)).filter_map(|note| note.key()).collect()
 }
 
 /// `IdentitiesOnly` picks a key from the agent by this path's `.pub`. The path itself does not

@@ -2,12 +2,13 @@
 
 use std::net::UdpSocket;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 use leash_cli::{Context, Error, Result, print_error, status};
 use leash_ssh::{Destination, pinned_ssh};
 use serde::{Deserialize, Serialize};
 
+use super::bounded;
 use super::keys::{Config, Key};
 use crate::TOOL;
 use crate::protocol::{Reply, Request, VERSION};
@@ -47,8 +48,8 @@ impl Remote {
         std::fs::metadata(&self.lease_key)
             .context(format_args!("cannot read {}", self.lease_key.display()))?;
         let mut ssh = pinned_ssh(&destination, &self.lease_key, &self.known_hosts);
-        let output =
-            ssh.arg(request.to_string()).stdin(Stdio::null()).output().context("cannot run ssh")?;
+        let output = bounded::output(ssh.arg(request.to_string()), &destination.host)
+            .map_err(|error| Failure { error, may_have_acted: true })?;
 
         // A login script may have printed something first.
         let printed = String::from_utf8_lossy(&output.stdout);
@@ -150,6 +151,6 @@ pub fn knock(destination: &Destination, known_hosts: &Path) -> Result<String> {
     let pinned = pinned_ssh(destination, Path::new("none"), known_hosts);
     let mut ssh = Command::new("ssh");
     ssh.args(["-vv", "-o", "PreferredAuthentications=none"]).args(pinned.get_args());
-    let output = ssh.stdin(Stdio::null()).output().context("cannot run ssh")?;
+    let output = bounded::output(&mut ssh, &destination.host)?;
     Ok(String::from_utf8_lossy(&output.stderr).into_owned())
 }

@@ -1,9 +1,8 @@
 //! `key-window serve`: a dedicated ssh-agent, behind a socket that can only sign.
 
-use std::fs::{self, File, Permissions};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt, chown};
-use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener, UnixStream};
+use std::fs::{self, File};
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::Arc;
@@ -14,7 +13,6 @@ use leash_audit::Log;
 use leash_cli::{Context, Error, Result, print_error};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-use nix::sys::stat::{Mode, umask};
 use nix::unistd::{Group, Pid};
 use serde_json::json;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
@@ -23,7 +21,7 @@ use signal_hook::iterator::Signals;
 use super::agent::Agent;
 use super::keys::Config;
 use super::{filter, reload};
-use crate::{FLOOD_LIMITS, TOOL, files};
+use crate::{FLOOD_LIMITS, TOOL, daemon, files};
 
 const MAX_CLIENTS: usize = 128;
 /// ssh needs the agent only while it logs in.
@@ -41,11 +39,11 @@ pub fn run(config: &Config, log: &Path) -> Result<ExitCode> {
     reload::apply(config)?.iter().for_each(|problem| problem.report(TOOL));
 
     // The socket comes last, so that its being there means that the keys are.
-    let listener = listen(&config.socket, group)
+    let listener = daemon::listen(&config.socket, group)
         .context(format_args!("cannot listen on {}", config.socket.display()))?;
     let door = Arc::new(Door { agent: Agent::in_folder(&config.state_dir), log: log.to_owned() });
     std::thread::spawn(move || door.admit(&listener));
-    tell_systemd_ready();
+    daemon::tell_systemd_ready();
     print_error(format_args!("{TOOL}: serving {}", config.socket.display()));
 
     let last = signals.forever().find(|&signal| signal != SIGCHLD || !agent.is_running());
@@ -125,28 +123,6 @@ impl Drop for AgentProcess {
         let _ = self.process.wait();
         let _ = fs::remove_file(&self.socket);
     }
-}
-
-fn listen(socket: &Path, group: Option<u32>) -> Result<UnixListener> {
-    umask(Mode::from_bits_truncate(0o177));
-    let listener = UnixListener::bind(socket)?;
-    umask(Mode::from_bits_truncate(0o022));
-    if group.is_some() {
-        chown(socket, None, group)?;
-        fs::set_permissions(socket, Permissions::from_mode(0o660))?;
-    }
-    Ok(listener)
-}
-
-/// For `Type=notify`, so that the container can be ordered after the socket.
-fn tell_systemd_ready() {
-    let Ok(path) = std::env::var("NOTIFY_SOCKET") else { return };
-    let address = match path.strip_prefix('@') {
-        Some(name) => SocketAddr::from_abstract_name(name),
-        None => SocketAddr::from_pathname(&path),
-    };
-    // systemd reports a start that it never hears of.
-    let _ = address.and_then(|address| UnixDatagram::unbound()?.send_to_addr(b"READY=1", &address));
 }
 
 struct Door {

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use leash_cli::{Error, Result, print};
+use leash_cli::{Context, Error, Result, print};
 
 use super::keys::{Config, Key};
 use super::reload::{identity_file, published_known_hosts};
 use crate::cli::SshConfigArgs;
+use crate::network;
 use crate::protocol::KeyName;
 
 pub fn run(args: &SshConfigArgs) -> Result<ExitCode> {
@@ -30,15 +31,15 @@ fn render(config: &Config, view: &View) -> Result<String> {
             .to_owned();
     let socket = view.public_dir.join(config.socket.file_name().unwrap_or_default());
     for (name, key) in &config.keys {
-        let mut settings = vec![
-            ("HostName", key.destination.host.clone()),
+        let mut settings = route(config, key).context(name)?;
+        settings.extend([
             ("Port", key.destination.port.to_string()),
             ("User", key.destination.user.clone()),
             ("IdentityAgent", quote(&socket)?),
             ("IdentityFile", quote(&identity_file(view.public_dir, name))?),
             ("IdentitiesOnly", "yes".into()),
             ("UserKnownHostsFile", quote(&published_known_hosts(view.public_dir))?),
-        ];
+        ]);
         settings.extend(COMMON.map(|(setting, value)| (setting, value.into())));
         settings.extend(sharing(config, name, key, view)?);
         text += &format!("\nHost {name}\n");
@@ -47,7 +48,22 @@ fn render(config: &Config, view: &View) -> Result<String> {
     Ok(text)
 }
 
-const COMMON: [(&str, &str); 7] = [
+/// The narrow network has no DNS. A jump host resolves the names behind it.
+fn route(config: &Config, key: &Key) -> Result<Vec<(&'static str, String)>> {
+    let by_name = ("HostName", key.destination.host.clone());
+    Ok(match (&key.jump, &config.network) {
+        (Some(jump), _) => vec![by_name, ("ProxyJump", jump.to_string())],
+        (None, None) => vec![by_name],
+        (None, Some(_)) => {
+            let first = network::addresses_of(&key.destination)?.pop_first();
+            let by_address = first.map_or(by_name, |address| ("HostName", address.to_string()));
+            vec![by_address, ("HostKeyAlias", key.destination.known_hosts_name())]
+        }
+    })
+}
+
+const COMMON: [(&str, &str); 8] = [
+    ("GlobalKnownHostsFile", "/dev/null"),
     ("StrictHostKeyChecking", "yes"),
     ("UpdateHostKeys", "no"),
     ("BatchMode", "yes"),
