@@ -1,11 +1,17 @@
-.PHONY: build demo test lint bench
+PREFIX ?= /usr/local
+DESTDIR ?=
+# Which tools to install; all six by default.
+TOOLS ?=
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+
+.PHONY: build demo test lint bench install deb
 
 build:
-	cargo build --release --locked
+	cargo build --release --locked --workspace --exclude discord-stand-in --exclude operator-leash-tests
 
 demo:
 	@scripts/fetch-tools demo
-	@cargo build --locked --quiet
+	@cargo build --locked --quiet --workspace
 	@demo/run
 
 test:
@@ -14,10 +20,17 @@ test:
 
 lint:
 	@scripts/fetch-tools lint
-	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
-	git grep -lIE '^(#!/.*sh$$|# shellcheck shell=)' -- ':!*.rs' ':!*.md' | xargs shellcheck --external-sources
+	@scripts/lint
 
-bench: build
+bench:
 	@scripts/fetch-tools bench
+	cargo build --release --locked
 	@bench/run
+
+# Under sudo, root must not build in the caller's checkout.
+install: $(if $(SUDO_USER),,build)
+	scripts/install-tool "$(TARGET)/release" "$(DESTDIR)" "$(PREFIX)" $(TOOLS)
+
+deb: build
+	@scripts/fetch-packages binutils dpkg-dev
+	scripts/build-debs "$(TARGET)/release" "$(TARGET)/debian"

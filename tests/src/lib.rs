@@ -5,6 +5,7 @@
 //! `make test` includes those when it runs as root.
 
 mod machine;
+mod markdown;
 mod run;
 mod sshd;
 
@@ -20,8 +21,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 pub use machine::{Lan, Machine};
+pub use markdown::{Typed, console_blocks, fenced_blocks};
 pub use run::{Background, Outcome, Run};
 pub use sshd::{Sshd, free_port};
+
+pub const TOOLS: [&str; 6] =
+    ["ro-menu", "key-window", "ask-owner", "kill-switch", "log-shipper", "command-gate"];
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

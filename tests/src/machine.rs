@@ -110,8 +110,7 @@ impl Machine {
         self.write("/root/.ssh/known_hosts", self.known_hosts_line("localhost,127.0.0.1"));
         // The post-quantum default costs each test login a tenth of a second.
         self.write("/etc/ssh/sshd_config.d/99-test.conf", "KexAlgorithms curve25519-sha256\n");
-        self.sh(r#""$(command -v sshd)" -o PidFile=/run/sshd.pid -E /var/log/auth.log"#)
-            .succeeds();
+        self.sh(r#""$(command -v sshd)" -o PidFile=/run/sshd.pid -E /var/log/auth.log"#).succeeds();
         wait_until("sshd listens", || self.sh("test -s /run/sshd.pid").status == Some(0));
     }
 

@@ -32,16 +32,18 @@ pub struct Expander<'a> {
 
 impl Expander<'_> {
     pub fn expand(&self, word: &Word, right: Right) -> Result<Expansion, Refusal> {
-        if word
-            .glob
-            .as_ref()
-            .is_some_and(|glob| self.rules.is_aimed_at_private(&self.folder.join(glob)))
-        {
-            return Err(self.refusal(Path::new(&word.text), Barred::Private));
-        }
         let mut paths = word.glob.as_ref().map_or(Ok(Vec::new()), |pattern| self.glob(pattern))?;
         let globbed = !paths.is_empty();
-        paths.extend((!globbed).then(|| PathBuf::from(&word.text)));
+        if !globbed {
+            if word
+                .glob
+                .as_ref()
+                .is_some_and(|glob| self.rules.is_aimed_at_private(&self.folder.join(glob)))
+            {
+                return Err(self.refusal(Path::new(&word.text), Barred::Private));
+            }
+            paths.push(PathBuf::from(&word.text));
+        }
         let mut expansion = Expansion::default();
         for path in paths {
             match self.check(&path, right) {
