@@ -142,3 +142,21 @@ fn unapproved_large_inputs_take_turns_in_memory() {
         client.finish().succeeds().prints("2097152");
     }
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_large_request_costs_no_more_memory_than_its_input_and_need_not_be_read() {
+    let server = server("awk '/VmHWM/ { print $2 }' /proc/$PPID/status >/run/peak");
+    let input = vec![0xff; 8 << 20];
+    server.ssh("wc -c").run_with(&input).succeeds().prints("8388608");
+    let peak_kib: u64 = server.0.read("/run/peak").trim().parse().unwrap();
+    assert!(peak_kib < 30 << 10, "{peak_kib}");
+
+    server.0.write("/usr/local/bin/approver", "#!/bin/sh\nexit 0\n");
+    server.ssh("wc -c").run_with(&input).succeeds().prints("8388608");
+    server.0.write("/usr/local/bin/approver", "#!/bin/sh\ntouch /run/deaf; sleep 1000\n");
+    let client = server.0.script("yes | head -c 2M | ssh rw touch ran").start();
+    server.wait_for("test -e /run/deaf");
+    server.lease("close").succeeds();
+    client.finish().exits(126).complains("the window is closed");
+}

@@ -1,8 +1,7 @@
 //! Asks the approver program about one command.
 
-use std::borrow::Cow;
 use std::fs::File;
-use std::io::{BufWriter, Seek};
+use std::io::{PipeReader, pipe};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -10,72 +9,19 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use leash_audit::CommandFields;
 use leash_cli::{Context, Error, Result};
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, User, geteuid, gethostname};
+use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::gate::Gate;
-use super::input::{Input, memory_file};
-use crate::clock::Moment;
-use crate::protocol::{KeyName, Purpose};
-use crate::server::lease::Lease;
-use crate::server::{Stop, client_source};
+use super::input::memory_file;
+use super::output::send_json;
+use super::question::Question;
+use crate::server::Stop;
 
 /// How long a withdrawn approver has to update its message.
 const TIME_TO_WITHDRAW: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 4096;
-
-#[derive(Serialize)]
-struct Request<'a> {
-    server: String,
-    key: &'a KeyName,
-    account: String,
-    sudo: bool,
-    source: String,
-    #[serde(flatten)]
-    purpose: &'a Purpose,
-    seconds_left: u64,
-    #[serde(flatten)]
-    command: CommandFields<'a>,
-    stdin: Cow<'a, str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stdin_hex: Option<String>,
-    stdin_bytes: usize,
-    stdin_sha256: String,
-}
-
-/// The request as JSON, ready to be the approver's stdin.
-pub struct Question(File);
-
-impl Question {
-    pub fn new(gate: &Gate, lease: &Lease, input: &Input) -> Result<Self> {
-        let account = match &gate.account {
-            Some(user) => user.name.clone(),
-            None => User::from_uid(geteuid())?.map(|user| user.name).unwrap_or_default(),
-        };
-        let stdin = String::from_utf8_lossy(input.bytes());
-        let request = Request {
-            server: gethostname()?.to_string_lossy().into_owned(),
-            key: &gate.args.site.key_name,
-            account,
-            sudo: gate.args.policy.sudo,
-            source: client_source().unwrap_or_default(),
-            purpose: &lease.purpose,
-            seconds_left: Moment::now()?.seconds_until(&lease.deadline),
-            command: CommandFields::whole(gate.line),
-            stdin_hex: matches!(stdin, Cow::Owned(_)).then(|| hex::encode(input.bytes())),
-            stdin,
-            stdin_bytes: input.bytes().len(),
-            stdin_sha256: input.sha256(),
-        };
-        let mut writer = BufWriter::new(memory_file()?);
-        serde_json::to_writer(&mut writer, &request)?;
-        writer.rewind()?;
-        Ok(Self(writer.into_inner()?))
-    }
-}
 
 /// What the approver may print. It explains the exit status, and never overrules it.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -121,8 +67,13 @@ fn consult(
     keep_waiting: impl Fn() -> Result<(), Stop>,
 ) -> Result<(ExitStatus, Reply), Stop> {
     let printed = memory_file()?;
-    let mut approver = spawn(program, question, &printed)
+    let (stdin, to_approver) = pipe().context("cannot make a pipe")?;
+    let mut approver = spawn(program, stdin, &printed)
         .context(format_args!("cannot run the approver {}", program.display()))?;
+    // It is free to answer without reading. Only a whole question is followed by its end.
+    if send_json(&to_approver, question, || keep_waiting().is_err()).is_ok() {
+        drop(to_approver);
+    }
     let mut pause = Duration::from_millis(1);
     let status = loop {
         if let Some(status) = approver.try_wait().context("cannot wait for the approver")? {
@@ -137,12 +88,12 @@ fn consult(
     Ok((status, serde_json::from_slice(&reply[..length]).unwrap_or_default()))
 }
 
-fn spawn(program: &Path, question: &Question, printed: &File) -> Result<Child> {
+fn spawn(program: &Path, stdin: PipeReader, printed: &File) -> Result<Child> {
     let program = std::path::absolute(program)?;
     leash_config::check_trusted(&program)?;
     let mut command = Command::new(program);
     command.env_clear().envs([("PATH", leash_host::SYSTEM_PATH), ("LANG", "C.UTF-8")]);
-    command.stdin(question.0.try_clone()?).stdout(printed.try_clone()?).stderr(Stdio::null());
+    command.stdin(stdin).stdout(printed.try_clone()?).stderr(Stdio::null());
     Ok(command.current_dir("/").process_group(0).spawn()?)
 }
 

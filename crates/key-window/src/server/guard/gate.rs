@@ -5,10 +5,11 @@ use std::time::Duration;
 use leash_cli::{Error, Result};
 use nix::unistd::{User, geteuid};
 
-use super::approver::{self, Question};
+use super::approver;
 use super::caller::Caller;
 use super::input::{self, Input};
 use super::output::tell;
+use super::question::Question;
 use super::records::Records;
 use crate::TOOL;
 use crate::cli::GuardArgs;

@@ -14,6 +14,7 @@ mod job;
 mod limits;
 mod output;
 mod processes;
+mod question;
 mod records;
 mod supervisor;
 

@@ -1,7 +1,7 @@
 //! Writing to a client that may be slow, stuck or gone. None of these may hold the keeper up.
 
 use std::fmt::Display;
-use std::io::{IsTerminal, PipeReader, Read, Write, stderr, stdout};
+use std::io::{self, BufWriter, IsTerminal, PipeReader, PipeWriter, Read, Write, stderr, stdout};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use leash_cli::Result;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustix::io::Errno;
+use serde::Serialize;
 
 use super::TICK;
 
@@ -63,6 +64,33 @@ fn deliver(client: BorrowedFd, mut bytes: &[u8], give_up: impl Fn(Duration) -> b
         }
     }
     Client::Reading
+}
+
+/// Streams `value` into a pipe. `give_up` is asked whenever that is full.
+pub fn send_json(
+    pipe: &PipeWriter,
+    value: &impl Serialize,
+    give_up: impl Fn() -> bool,
+) -> Result<()> {
+    struct Patient<'a, GiveUp>(BorrowedFd<'a>, GiveUp);
+
+    impl<GiveUp: Fn() -> bool> Write for Patient<'_, GiveUp> {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            match deliver(self.0, bytes, |_| self.1()) {
+                Client::Reading => Ok(bytes.len()),
+                Client::Stalled | Client::Gone => Err(io::ErrorKind::BrokenPipe.into()),
+            }
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    rustix::io::ioctl_fionbio(pipe, true)?;
+    let mut writer = BufWriter::with_capacity(64 << 10, Patient(pipe.as_fd(), give_up));
+    serde_json::to_writer(&mut writer, value)?;
+    Ok(writer.flush()?)
 }
 
 /// What became of one stream of a command's output.
