@@ -23,7 +23,18 @@ fn install_can_be_previewed_repeated_and_undone() {
     server.0.sh("key-window uninstall-guard").succeeds();
     server.ssh("true").run().exits(255);
     server.0.sh("key-window uninstall-guard").prints("nothing to change");
+    assert!(!server.holds("grep -s operator-rw /etc/*.deny || ls /etc/systemd/system/user@[0-9]*"));
     assert!(server.has_file("kept") && !server.records("done").is_empty());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn an_account_that_cannot_be_removed_yet_stays_shut_out() {
+    let server = Server::open("--no-approval");
+    server.0.sh("ssh -MNf shared >/dev/null 2>&1; ssh -n shared true").succeeds();
+    server.0.sh("key-window uninstall-guard").exits(1).complains("end its connections");
+    server.0.sh("ssh -n shared true").fails();
+    server.0.sh("runuser -u operator-rw -- crontab -l").fails().complains("not allowed");
 }
 
 #[test]

@@ -71,8 +71,9 @@ pub fn uninstall(dry_run: bool) -> Result<ExitCode> {
         // Its files are kept, out of reach of whoever gets the account's uid next.
         setup.folder(Path::new(WORK_FOLDER), 0o700, "root", "root")?;
     }
-    schedulers::forget(&mut setup)?;
+    let user_manager = schedulers::user_manager()?;
     setup.remove_account(WRITE_ACCOUNT)?;
+    schedulers::forget(&mut setup, user_manager)?;
     setup.finish();
     Ok(ExitCode::SUCCESS)
 }

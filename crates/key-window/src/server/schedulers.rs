@@ -36,12 +36,12 @@ pub fn deny(setup: &mut Setup) -> Result<()> {
     })
 }
 
-/// Call this while the account still exists.
-pub fn forget(setup: &mut Setup) -> Result<()> {
+/// Call this once the account is gone, with the unit that was its `user_manager`.
+pub fn forget(setup: &mut Setup, user_manager: Option<PathBuf>) -> Result<()> {
     for scheduler in ["cron", "at"] {
         set_listed(setup, &list(scheduler, "deny"), false)?;
     }
-    match user_manager()? {
+    match user_manager {
         Some(unit) if is_masked(&unit) => setup.remove(&unit),
         _ => Ok(()),
     }
@@ -72,7 +72,7 @@ fn set_listed(setup: &mut Setup, list: &Path, wanted: bool) -> Result<()> {
     })
 }
 
-fn user_manager() -> Result<Option<PathBuf>> {
+pub fn user_manager() -> Result<Option<PathBuf>> {
     let user = User::from_name(WRITE_ACCOUNT)?;
     Ok(user.map(|user| format!("/etc/systemd/system/user@{}.service", user.uid).into()))
 }
