@@ -69,10 +69,12 @@ impl Backups {
         self.open().iter().rev().filter(|backup| backup.origin.server == server).cloned().collect()
     }
 
-    /// Whether the file is as an engage left it, perhaps under another of its server's names.
-    pub fn explain(&self, file: &KeyFile) -> bool {
-        let same_path = |backup: &&Backup| backup.origin.file == file.path;
-        self.open().iter().filter(same_path).any(|old| old.removal.strip().content == file.bytes())
+    /// Those that left the file as it is, perhaps under another of its server's names.
+    pub fn explaining(&self, file: &KeyFile) -> Vec<Backup> {
+        let explains = |backup: &&Backup| {
+            backup.origin.file == file.path && backup.removal.strip().content == file.bytes()
+        };
+        self.open().iter().filter(explains).cloned().collect()
     }
 
     /// Backups of servers that have since been renamed or dropped.

@@ -50,6 +50,12 @@ pub struct ServerConfig {
     pub vouch_for: Vec<KeySource>,
 }
 
+impl ServerConfig {
+    pub fn lists(&self, path: &str) -> bool {
+        self.files.iter().any(|file| file.0 == path)
+    }
+}
+
 fn yes() -> bool {
     true
 }

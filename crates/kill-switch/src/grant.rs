@@ -48,6 +48,11 @@ impl Grants {
 }
 
 impl Grant {
+    /// What a line that is gone without a trace may have allowed.
+    pub fn unlimited(uids: BTreeSet<u32>) -> Self {
+        Self { uids, forced: false, terminal: true, from: None }
+    }
+
     fn new(entry: &Entry, uids: &BTreeSet<u32>) -> Self {
         let has = |option| entry.option(option).is_some();
         let terminal = has("pty") || !(has("restrict") || has("no-pty"));

@@ -52,6 +52,8 @@ pub struct Places {
 pub struct Place {
     pub file: KeyFile,
     pub uids: BTreeSet<u32>,
+    /// The config names it in `files`.
+    pub listed: bool,
     spared: bool,
 }
 
@@ -118,12 +120,14 @@ impl Places {
             let uids = self.patterns.get(&pattern).filter(|uids| !uids.is_empty()).cloned();
             let uids = uids.unwrap_or_else(|| [file.owner.uid, server.me.uid].into());
             let spared = uids.is_subset(&spared_uids);
+            let listed = server.config.lists(&pattern);
             if let Some(place) = places.get_mut(&file.path) {
+                place.listed |= listed;
                 place.file.steered &= file.steered;
                 place.spared &= spared;
                 place.uids.extend(uids);
             } else {
-                places.insert(file.path.clone(), Place { file, uids, spared });
+                places.insert(file.path.clone(), Place { file, uids, listed, spared });
             }
         }
         Ok(places.into_values().collect())
@@ -133,9 +137,8 @@ impl Places {
     fn report_hidden(&self, hidden: &[String], server: &Server, report: &mut Report) {
         let (mut closed, operator_uids) = (BTreeSet::<u32>::new(), self.operator_uids());
         for (pattern, uids) in hidden.iter().filter_map(|path| self.patterns.get_key_value(path)) {
-            let listed = server.config.files.iter().any(|file| file.0 == *pattern);
             let ours = uids.contains(&server.me.uid) || !uids.is_disjoint(&operator_uids);
-            if server.me.root || listed || ours {
+            if server.me.root || server.config.lists(pattern) || ours {
                 report.problem(Error::new(format!("cannot read {pattern}")).hint(
                     "log in as an account that can, or that may use sudo without a password",
                 ));
@@ -165,6 +168,7 @@ fn read_settings(server: &mut Server, report: &mut Report) -> Result<Settings> {
             report.note(format!("cannot read {path}, which may name more key files"));
         }
     }
+    server.me.ports.append(&mut settings.ports);
     for source in settings.sources.iter().filter(|found| !server.config.vouch_for.contains(found)) {
         report.problem(
             Error::new(format!("cannot see which keys sshd's {source:?} lets in")).hint(

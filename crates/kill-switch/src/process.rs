@@ -62,7 +62,15 @@ impl Process {
     }
 
     pub fn is_daemon(&self) -> bool {
-        !self.contained && matches!(self.program(), "sshd" | "sshd-session" | "dropbear")
+        // sshd writes its title over its environment. A job that only borrows the name does not.
+        let borrowed = self.uid != 0 && self.link.is_some() && self.program() != "dropbear";
+        let named = matches!(self.program(), "sshd" | "sshd-session" | "dropbear");
+        named && !self.contained && !borrowed
+    }
+
+    /// Everyone's way in, even if the operator was the last to restart it.
+    pub fn is_root_daemon(&self) -> bool {
+        self.uid == 0 && self.is_daemon()
     }
 
     /// `sshd: USER` or `sshd: USER@pts/0`. Before the login, the title has brackets.

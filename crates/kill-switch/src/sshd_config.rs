@@ -19,6 +19,7 @@ pub struct Settings {
     /// As in `AuthorizedKeysFile`, with `%` tokens.
     pub key_files: BTreeSet<String>,
     pub sources: BTreeSet<KeySource>,
+    pub ports: BTreeSet<u16>,
     /// Files that are still to be read.
     pub includes: Vec<String>,
 }
@@ -30,6 +31,7 @@ impl Settings {
         let usual = [".ssh/authorized_keys", ".ssh/authorized_keys2"];
         settings.key_files.extend(usual.map(String::from));
         settings.includes.extend(USUAL_CONFIGS.map(String::from));
+        settings.ports.extend(flag_values(title, 'p').filter_map(port_of));
         if title.split(' ').next().is_some_and(|program| program.contains("sshd")) {
             settings.includes.extend(own_config(title).map(String::from));
             flag_values(title, 'o').for_each(|setting| settings.read(setting));
@@ -47,6 +49,9 @@ impl Settings {
             let mut values = words.into_iter().filter(|word| !word.eq_ignore_ascii_case("none"));
             match keyword.trim_matches('"').to_ascii_lowercase().as_str() {
                 "authorizedkeysfile" | "authorizedkeysfile2" => self.key_files.extend(values),
+                "port" | "listenaddress" => {
+                    self.ports.extend(values.next().and_then(|value| port_of(&value)));
+                }
                 "include" => self.includes.extend(values.map(|path| under("/etc/ssh", &path))),
                 "authorizedkeyscommand" => {
                     self.sources.extend(values.next().map(|_| KeySource::AuthorizedKeysCommand));
@@ -58,6 +63,12 @@ impl Settings {
             }
         }
     }
+}
+
+/// From `PORT`, `HOST:PORT` or `[ADDRESS]:PORT`. A bare IPv6 address has none.
+fn port_of(text: &str) -> Option<u16> {
+    let after_address = text.rsplit(']').next()?;
+    after_address.split_once(':').map_or(after_address, |(_, port)| port).parse().ok()
 }
 
 /// `path`, taken from `folder` unless it is absolute.
@@ -93,10 +104,12 @@ mod tests {
         let mut settings = Settings::of_daemon(title);
         settings.read(
             "include d/*.conf\r\nMatch Address 10.*\n\tAUTHORIZEDKEYSFILE = \"/x y\" z # w\n\
-             AuthorizedKeysCommand none\nAuthorizedKeysCommandUser nobody\nTrustedUserCAKeys /ca\n",
+             AuthorizedKeysCommand none\nAuthorizedKeysCommandUser nobody\nTrustedUserCAKeys /ca\n\
+             Port 1\nListenAddress nas:2\nListenAddress [::1]:3\nListenAddress ::4\n",
         );
         assert_eq!(settings.includes[4..], ["/a b/config", "/etc/ssh/d/*.conf"]);
         assert_eq!(Vec::from_iter(settings.key_files)[2..], ["/k/%u", "/x y", "z"]);
+        assert_eq!(Vec::from_iter(settings.ports), [1, 2, 3]);
         assert_eq!(Vec::from_iter(settings.sources), [KeySource::TrustedUserCAKeys]);
     }
 }

@@ -5,7 +5,7 @@ use leash_cli::{Error, Result};
 use crate::blame::Case;
 use crate::edit::entries;
 use crate::fleet::Fleet;
-use crate::grant::Grants;
+use crate::grant::{Grant, Grants};
 use crate::keys::Keys;
 use crate::places::{Place, Places};
 use crate::report::Report;
@@ -22,18 +22,48 @@ impl Survey {
         let places = Places::discover(server, report)?;
         let found = places.read(server, report)?;
         let grants = Grants::gather(&found, &fleet.backups.of(&report.server), &fleet.keys);
-        let survey = Self { places, found, grants };
+        let mut survey = Self { places, found, grants };
         survey.note_unlisted(&fleet.keys, report);
+        if survey.grants.operator.is_empty() {
+            survey.recall_grants(fleet, report);
+        }
+        survey.look_for_own_key(server, report);
+        Ok(survey)
+    }
 
-        // A key that is nowhere in sight is likely to be in an account that is closed to us.
-        let no_trace = survey.grants.operator.is_empty()
-            && server.config.files.is_empty()
-            && !survey.found.iter().any(|place| fleet.backups.explain(&place.file));
-        if no_trace && !report.unread_accounts.is_empty() {
+    /// No line is in sight, but a session outlives the line that let it in.
+    fn recall_grants(&mut self, fleet: &Fleet, report: &mut Report) {
+        let backups = self.found.iter().flat_map(|place| fleet.backups.explaining(&place.file));
+        self.grants = Grants::gather(&self.found, &Vec::from_iter(backups), &fleet.keys);
+        if !self.grants.operator.is_empty() {
+            return;
+        }
+        let uids = self.found.iter().flat_map(|place| &place.uids).copied().collect();
+        self.grants.operator.push(Grant::unlimited(uids));
+        // It is likely to be in an account that is closed to us.
+        if !self.has_listed_file() && !report.unread_accounts.is_empty() {
             let error = Error::new("none of the keys is in a file that this login can read");
             report.problem(error.hint("log in with root's rights, or name the file in `files`"));
         }
-        Ok(survey)
+    }
+
+    /// The key that let us in is in some file. If the search missed that, it proves nothing.
+    fn look_for_own_key(&self, server: &Server, report: &mut Report) {
+        let diary = &server.shell.diary;
+        let Some(own) = diary.keys.last().filter(|_| diary.plain_key) else { return };
+        let holds_it = |place: &Place| {
+            entries(place.file.bytes()).iter().any(|(_, entry)| entry.key.fingerprint() == *own)
+        };
+        let mut ours = self.found.iter().filter(|place| place.uids.contains(&server.me.uid));
+        let told = self.has_listed_file() || !server.config.vouch_for.is_empty();
+        if !told && report.confirmed() && !ours.any(holds_it) {
+            let error = Error::new("your own key is in none of the files that were searched");
+            report.problem(error.hint("the server reads another file: name it in `files`"));
+        }
+    }
+
+    fn has_listed_file(&self) -> bool {
+        self.found.iter().any(|place| place.listed)
     }
 
     pub fn case<'a>(&'a self, keys: &'a Keys) -> Case<'a> {

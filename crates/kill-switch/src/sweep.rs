@@ -51,8 +51,8 @@ impl Sighting {
         }
         let (list, server) = (abridge(&self.unknown), &report.server);
         let hint = format!(
-            "no readable log names the key. To end that too, run `kill-switch engage \
-             --end-unknown {server}`; to tell next time, use sudo, `sshd_log` or `from=`"
+            "no readable log names the key. To end it even if it is yours, run `kill-switch \
+             engage --end-unknown {server}`; to tell next time, use sudo, `sshd_log` or `from=`"
         );
         report.problem(Error::new(format!("cannot tell whose this is: {list}")).hint(hint));
     }
@@ -107,7 +107,7 @@ impl<'a> Sweep<'a> {
         let table = server.processes()?;
         let mut lineup = line_up(&table, server)?;
         let unclaimed = server.trace(&mut lineup)?;
-        lineup.add_strays(&table);
+        lineup.add_strays(&table, &server.me);
         let alone = lineup.others.is_empty();
         let evidence =
             if alone { Evidence::default() } else { server.evidence(&lineup, unclaimed)? };
@@ -118,16 +118,11 @@ impl<'a> Sweep<'a> {
         for suspect in &lineup.others {
             match self.case.judge(suspect, &lineup.ours, &evidence) {
                 Verdict::SomeoneElse => {}
-                // Told to stay within its files, it does not look beyond its own daemon, or guess.
+                // Told to stay within its files, it does not look beyond its own daemon.
                 _ if !server.config.discover && suspect.door != Door::Ours => {}
                 Verdict::Operator => guilty.push(suspect),
-                Verdict::Presumed if server.config.discover => {
-                    let who = suspect.describe();
-                    report.note(format!("with no log to read, {who} counts as the operator's"));
-                    guilty.push(suspect);
-                }
-                _ if self.end_unknown => guilty.push(suspect),
-                _ => sighting.unknown.push(suspect.describe()),
+                Verdict::Unknown if self.end_unknown => guilty.push(suspect),
+                Verdict::Unknown => sighting.unknown.push(suspect.describe()),
             }
         }
         self.condemn(&table, &lineup, &guilty, &mut sighting);
@@ -143,12 +138,7 @@ impl<'a> Sweep<'a> {
         seen: &mut Sighting,
     ) {
         let mut seeds: Vec<Pid> = guilty.iter().flat_map(|suspect| suspect.pids()).collect();
-        let daemons = lineup.everyone().flat_map(|suspect| &suspect.connection);
-        let daemons: BTreeSet<Pid> = daemons.map(|process| process.pid).collect();
-        // Whatever else happens, these are not ended: our own ancestors and others' connections.
-        let mut fence: BTreeSet<Pid> = &daemons - &seeds.iter().copied().collect();
-        fence.extend(lineup.ours.pids().flat_map(|pid| table.lineage(pid)).map(|p| p.pid));
-
+        let fence = lineup.fence(table, &seeds);
         let audit_session = |pid| table.get(pid).and_then(|process| process.audit_session);
         let shared: BTreeSet<u32> = fence.iter().filter_map(|&pid| audit_session(pid)).collect();
         let tops = guilty.iter().filter_map(|suspect| suspect.connection.first());
@@ -171,7 +161,7 @@ impl<'a> Sweep<'a> {
             let whole_group = process.group > 1 && !mixed_groups.contains(&process.group);
             seen.targets.push((process.clone(), whole_group));
         }
-        seen.jobs = &family - &daemons;
+        seen.jobs = &family - &lineup.daemons().collect();
     }
 
     /// The operator's by its own marks, wherever in the tree it is.
@@ -180,7 +170,7 @@ impl<'a> Sweep<'a> {
         let by_account = uids.iter().flatten().any(|uid| operator_uids.contains(uid));
         let by_session = process.audit_session.is_some_and(|id| self.audit_sessions.contains(&id));
         self.condemned.contains(&(process.pid, process.start))
-            || (!process.is_daemon() && (by_session || (by_account && !process.contained)))
+            || (!process.is_root_daemon() && (by_session || (by_account && !process.contained)))
     }
 }
 

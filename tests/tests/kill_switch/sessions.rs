@@ -61,15 +61,40 @@ fn the_same_holds_when_sshd_logs_to_the_journal() {
 #[test]
 #[ignore = "needs root"]
 fn the_same_holds_for_an_ordinary_account_that_runs_its_own_sshd() {
+    let bed = with_own_sshd("/srv/own/config");
+    only_the_operators_sessions_end(&bed, "admin", "op-admin");
+    assert_eq!(bed.read("/srv/own/keys"), bed.owner_only());
+    bed.switch("engage").succeeds().prints("already out");
+    bed.switch("restore").succeeds();
+
+    bed.configure("[[server]]\nssh = 'admin'\nfiles = ['/srv/own/keys']");
+    bed.switch("engage").succeeds().prints("locked out (2 key lines)");
+    assert!(bed.master_works("admin") && bed.sleeps(712));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_search_that_misses_the_owners_own_key_confirms_nothing() {
+    // Once sshd has left its folder, no one can tell which file this names.
+    let bed = with_own_sshd("config");
+    bed.write(KEYS, format!("{}\n", bed.operator));
+    bed.switch("engage").exits(1).prints("your own key is in none").prints("`files`");
+    bed.configure("[[server]]\nssh = 'admin'\nfiles = ['/srv/own/kyes']");
+    bed.switch("engage").exits(1).prints("your own key is in none");
+    bed.configure("[[server]]\nssh = 'admin'\nfiles = ['/srv/own/keys']");
+    bed.switch("engage").succeeds();
+    bed.ssh("op-admin true").exits(255);
+}
+
+fn with_own_sshd(config: &str) -> Bed {
     let bed = Bed::without_sshd("admin", &["kill-switch"]);
     bed.write("/srv/own/keys", bed.both());
     bed.write("/srv/own/config", "HostKey /srv/own/host\nPidFile /srv/own/pid\nPort 2200\nAuthorizedKeysFile /srv/own/keys\n");
-    bed.ok("sed -i '1i Port 2200' /root/pc/ssh_config; chown -R admin: /srv/own; cd /srv/own
+    bed.ok(&format!("sed -i '1i Port 2200' /root/pc/ssh_config; chown -R admin: /srv/own; cd /srv/own
             as='setpriv --reuid admin --regid admin --clear-groups'
-            $as ssh-keygen -qt ed25519 -N '' -f host; $as $(command -v sshd) -f /srv/own/config -E /srv/own/log");
+            $as ssh-keygen -qt ed25519 -N '' -f host; $as $(command -v sshd) -f {config} -E /srv/own/log"));
     wait_until("sshd listens", || bed.exists("/srv/own/pid"));
-    only_the_operators_sessions_end(&bed, "admin", "op-admin");
-    assert_eq!(bed.read("/srv/own/keys"), bed.owner_only());
+    bed
 }
 
 #[test]
@@ -93,10 +118,10 @@ fn an_ordinary_account_without_sudo_revokes_and_names_what_it_cannot_see() {
 
 #[test]
 #[ignore = "needs root"]
-fn with_no_log_to_read_the_sessions_from_another_machine_end() {
+fn with_no_log_to_read_another_address_is_no_proof_unless_the_key_names_it() {
     let (bed, laptop, lan) = (Bed::new("nas"), Machine::boot("laptop", &[]), Lan::default());
     let server = lan.join(&bed);
-    lan.join(&laptop);
+    let address = lan.join(&laptop);
     laptop.write("/root/key", bed.read("/root/pc/operator"));
     laptop.write("/root/.ssh/known_hosts", bed.known_hosts_line(&server));
     let ssh = format!("ssh -i /root/key admin@{server}");
@@ -106,7 +131,12 @@ fn with_no_log_to_read_the_sessions_from_another_machine_end() {
     let _job = laptop.script(&format!("{ssh} 'setsid -f sleep 731; sleep 730'")).start();
     wait_until("the job runs", || bed.sleeps(730) && bed.sleeps(731));
 
-    bed.switch("engage").succeeds().prints("2 connections").prints("counts as the operator's");
+    // For all that the server shows, this is the owner at another desk.
+    bed.switch("engage").exits(1).prints("cannot tell whose").prints(&format!("from {address}"));
+    assert!(bed.sleeps(730) && bed.sleeps(731));
+
+    bed.write(KEYS, format!("{}\nfrom=\"{address}\" {}\n", bed.owner, bed.operator));
+    bed.switch("engage").succeeds().prints("2 connections");
     assert!(!bed.sleeps(730) && !bed.sleeps(731));
     laptop.sh(&format!("{ssh} -S /root/master -o ProxyCommand=false true")).exits(255);
 }
@@ -184,4 +214,59 @@ fn finding_nothing_while_accounts_are_closed_confirms_nothing() {
     bed.configure("[[server]]\nssh = 'nas'\n[[server]]\nssh = 'admin'");
     bed.switch("engage nas").succeeds();
     bed.switch("engage").succeeds().prints("admin: already out");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_job_does_not_hide_behind_the_name_of_a_daemon() {
+    let bed = Bed::new("root");
+    bed.add_account("operator-rw", &format!("{}\n", bed.operator));
+    let start = |alias: &str, name: &str| {
+        let job = format!(r#"setsid bash -c 'exec -a "{name}" sleep 780' {DETACH}"#);
+        bed.command("ssh").args(["-nF", "/root/pc/ssh_config", alias, &job]).run().succeeds();
+    };
+    for name in ["sshd", "dropbear", "sshd: listener", "sshd-session: x) S 1\n"] {
+        start("op-admin", name);
+        start("operator-rw@op-nas", name);
+    }
+    let sleepers = || bed.sh("pgrep -cx -r RS sleep").stdout;
+    wait_until("all run", || sleepers() == "8\n");
+    bed.switch("engage").succeeds();
+    assert_eq!(sleepers(), "0\n");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_session_does_not_pass_for_kill_switch_by_its_name() {
+    let bed = Bed::new("nas");
+    let _job = bed.start_job("op-admin", "sleep 781; : sh -s kill-switch", 781);
+    bed.switch("engage").exits(1).prints("cannot tell whose");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_session_that_outlived_its_line_is_not_taken_for_the_owners() {
+    let bed = Bed::new("nas");
+    bed.configure(&format!(
+        "[[server]]\nssh = 'nas'\n[[server]]\nssh = 'admin'\nfiles = ['{KEYS}']"
+    ));
+    let _job = bed.start_job("op-admin", "sleep 782", 782);
+    bed.switch("engage nas").exits(1);
+    bed.switch("engage admin").exits(1).prints("cannot tell whose");
+    // As if the line had been removed by hand.
+    bed.ok("rm -r /root/pc/backups");
+    bed.switch("engage admin").exits(1).prints("cannot tell whose");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_job_that_came_in_by_another_port_of_the_same_sshd_ends() {
+    let bed = Bed::without_sshd("root", &["kill-switch"]);
+    bed.write("/etc/ssh/sshd_config.d/ports.conf", "Port 22\nPort 2022\n");
+    bed.start_sshd();
+    for (alias, n) in [("-p 2022 admin", 783), ("-p 2022 op-admin", 784)] {
+        bed.start_job(alias, &format!("setsid sleep {n} {DETACH}"), n).finish();
+    }
+    bed.switch("engage").succeeds();
+    assert!(bed.sleeps(783) && !bed.sleeps(784));
 }

@@ -16,8 +16,6 @@ use crate::socket::Link;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
     Operator,
-    /// There is no log to ask; it comes from another machine, to an account that the key opens.
-    Presumed,
     Unknown,
     SomeoneElse,
 }
@@ -94,7 +92,7 @@ impl Case<'_> {
         let clients: Vec<IpAddr> = links.iter().filter(|_| known).map(|l| l.client.ip()).collect();
         let fits = |grant: &&Grant| could_be(suspect, grant, &clients);
         let grants: Vec<&Grant> = self.grants.operator.iter().filter(fits).collect();
-        if grants.is_empty() || suspect.door == Door::Unrelated || suspect.is_kill_switch() {
+        if grants.is_empty() || suspect.door == Door::Unrelated || suspect.sibling {
             return Verdict::SomeoneElse;
         }
         let Some(uid) = suspect.uid.filter(|_| suspect.door == Door::Ours) else {
@@ -102,22 +100,13 @@ impl Case<'_> {
         };
         // Behind one router, the owner and the operator share an address.
         let own_address = ours.link.map(|link| link.client.ip());
-        let elsewhere = |test: fn(&Grant, IpAddr) -> bool| {
-            let passes = |&client| grants.iter().any(|grant| test(grant, client));
-            !clients.is_empty() && clients.iter().all(|c| Some(*c) != own_address && passes(c))
-        };
+        let named = |&client| Some(client) != own_address && grants.iter().any(|g| g.names(client));
+        let from_its_address = !clients.is_empty() && clients.iter().all(named);
         let only_its_command = suspect.jobs.iter().any(|job| job.forced)
             && grants.iter().any(|grant| grant.forced)
             && !self.grants.forced_for_others.contains(&uid)
             && !ours.jobs.iter().any(|job| job.forced);
-        let no_log = self.by_log(ours, evidence).is_none();
-        if only_its_command || elsewhere(Grant::names) {
-            Verdict::Operator
-        } else if no_log && !suspect.connection.is_empty() && elsewhere(Grant::may_admit) {
-            Verdict::Presumed
-        } else {
-            Verdict::Unknown
-        }
+        if only_its_command || from_its_address { Verdict::Operator } else { Verdict::Unknown }
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Suspect<'a> {
     pub uid: Option<u32>,
     pub link: Option<Link>,
     pub door: Door,
+    /// Our own, for another entry in the config that has led to this machine too.
+    pub sibling: bool,
 }
 
 /// The daemon that let a suspect in.
@@ -48,11 +50,12 @@ impl<'a> Lineup<'a> {
     }
 
     /// Adds the jobs that have left their connection's tree, by the `SSH_CONNECTION` they kept.
-    pub fn add_strays(&mut self, table: &'a Table) {
+    pub fn add_strays(&mut self, table: &'a Table, me: &Me) {
         let tops = self.everyone().filter_map(|suspect| Some(suspect.connection.first()?.pid));
-        let attached = table.family(tops.collect(), &BTreeSet::new());
+        let mut attached = table.family(tops.collect(), &BTreeSet::new());
+        attached.extend(table.lineage(me.pid).map(|process| process.pid));
         let mut strays: BTreeMap<Link, Vec<&Process>> = BTreeMap::new();
-        for process in table.all().filter(|p| !attached.contains(&p.pid) && !p.is_daemon()) {
+        for process in table.all().filter(|p| !attached.contains(&p.pid) && !p.is_root_daemon()) {
             process.link.into_iter().for_each(|link| strays.entry(link).or_default().push(process));
         }
         for (link, jobs) in strays.into_iter().filter(|(link, _)| Some(*link) != self.ours.link) {
@@ -60,13 +63,28 @@ impl<'a> Lineup<'a> {
                 Some(parent) => parent.jobs.extend(jobs),
                 // A container has logins of its own.
                 None if jobs.iter().all(|job| job.contained) => {}
-                None => self.others.push(Suspect::left_behind(link, jobs, self.ours.link)),
+                None => self.others.push(Suspect::left_behind(link, jobs, me)),
             }
         }
     }
 
     pub fn everyone(&self) -> impl Iterator<Item = &Suspect<'a>> {
         self.others.iter().chain([&self.ours])
+    }
+
+    /// The processes that serve everyone's connections.
+    pub fn daemons(&self) -> impl Iterator<Item = Pid> {
+        self.everyone().flat_map(|suspect| &suspect.connection).map(|process| process.pid)
+    }
+
+    /// What is not ended, whatever it descends from: our own ancestors, and others' connections.
+    /// Anyone can take a daemon's name, so only root's count.
+    pub fn fence(&self, table: &Table, guilty: &[Pid]) -> BTreeSet<Pid> {
+        let connections = self.others.iter().map(|other| &other.connection);
+        let genuine = connections.filter(|own| own.first().is_some_and(|top| top.is_root_daemon()));
+        let innocent = genuine.flatten().copied().filter(|process| !guilty.contains(&process.pid));
+        let ours = self.ours.pids().flat_map(|pid| table.lineage(pid));
+        innocent.chain(ours).map(|process| process.pid).collect()
     }
 }
 
@@ -82,24 +100,18 @@ impl<'a> Suspect<'a> {
             Door::Unrelated
         };
         let link = commands.iter().find_map(|command| command.link);
-        Self { connection: processes, jobs: commands, uid, link, door }
+        let sibling = commands.iter().any(|command| command.title.contains(&*SHELL_TITLE));
+        Self { connection: processes, jobs: commands, uid, link, door, sibling }
     }
 
-    fn left_behind(link: Link, jobs: Vec<&'a Process>, ours: Option<Link>) -> Self {
-        let same_port = ours.is_some_and(|ours| ours.server_port == link.server_port);
-        let door = if same_port { Door::Ours } else { Door::Unrelated };
+    fn left_behind(link: Link, jobs: Vec<&'a Process>, me: &Me) -> Self {
+        let door = if me.ports.contains(&link.server_port) { Door::Ours } else { Door::Unrelated };
         let uid = jobs.first().map(|job| job.sudo_uid.unwrap_or(job.uid));
-        Self { connection: Vec::new(), jobs, uid, link: Some(link), door }
+        Self { connection: Vec::new(), jobs, uid, link: Some(link), door, sibling: false }
     }
 
     pub fn pids(&self) -> impl Iterator<Item = Pid> {
         self.connection.iter().chain(&self.jobs).map(|process| process.pid)
-    }
-
-    /// Another entry in the config has led to this machine too.
-    pub fn is_kill_switch(&self) -> bool {
-        let runs_it = |job: &&Process| job.title.contains(SHELL_TITLE);
-        !self.connection.is_empty() && self.jobs.iter().any(runs_it)
     }
 
     pub fn has_terminal(&self) -> bool {

@@ -6,6 +6,8 @@ mod frames;
 mod processes;
 mod shell;
 
+use std::collections::BTreeSet;
+
 use leash_cli::{Error, Result};
 
 pub use files::{KeyFile, Owner, ROUNDS, Written};
@@ -42,6 +44,8 @@ pub struct Me {
     /// The process that accepted our connection, and its command line.
     pub daemon: Pid,
     pub daemon_title: String,
+    /// Those on which it is known to listen.
+    pub ports: BTreeSet<u16>,
 }
 
 /// Why there is no shell.
@@ -95,11 +99,13 @@ fn greet(shell: &mut Shell) -> Result<Me> {
     let reply = shell.call(r#"hello "$2""#, NO_ARGUMENTS)?;
     shell.read_diary();
     let ([pid, uid, sudo_uid, link, daemon], title) = reply.one("hello")?;
+    let link = Link::parse(&link);
     Ok(Me {
         pid: pid.parse()?,
         uid: sudo_uid.parse().or(uid.parse())?,
         root: uid == "0",
-        link: Link::parse(&link),
+        link,
+        ports: link.iter().map(|link| link.server_port).collect(),
         daemon: daemon.parse().unwrap_or_default(),
         daemon_title: String::from_utf8_lossy(title).trim_end().into(),
     })

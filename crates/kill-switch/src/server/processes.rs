@@ -32,27 +32,26 @@ impl Server<'_> {
         }
         let reply = self.shell.call("sockets", &pids)?;
         let mut sockets = socket::parse_table(&reply.text("tcp")?, self.me.link);
-        let our_port = self.me.link.map(|link| link.server_port);
+        let to_our_daemon = |link: &Link| self.me.ports.contains(&link.server_port);
         for ([pid], listing) in reply.all("descriptors") {
             let pid: Pid = pid.parse()?;
             let inodes: Vec<u64> = socket::inodes(&String::from_utf8_lossy(listing)).collect();
             let held = sockets.iter().filter(|(inode, _)| inodes.contains(inode));
             let held: Vec<Link> = held.map(|(_, link)| *link).collect();
             for suspect in lineup.others.iter_mut().filter(|s| s.pids().any(|own| own == pid)) {
-                let client = held.iter().find(|link| Some(link.server_port) == our_port);
+                let client = held.iter().find(|link| to_our_daemon(link));
                 let only = held.first().filter(|_| held.len() == 1);
                 suspect.link = client.or(only).copied().or(suspect.link);
             }
         }
-        sockets.retain(|(_, link)| Some(link.server_port) == our_port);
+        sockets.retain(|(_, link)| to_our_daemon(link));
         let claimed = |link: &Link| lineup.everyone().any(|suspect| suspect.link == Some(*link));
         Ok(sockets.into_iter().map(|(_, link)| link).filter(|link| !claimed(link)).collect())
     }
 
     /// Fetches the log's lines about everyone in the lineup.
     pub fn evidence(&mut self, lineup: &Lineup, unclaimed: Vec<Link>) -> Result<Evidence> {
-        let daemons = lineup.everyone().flat_map(|suspect| &suspect.connection);
-        let pids: Vec<String> = daemons.map(|process| process.pid.to_string()).collect();
+        let pids: Vec<String> = lineup.daemons().map(|pid| pid.to_string()).collect();
         let mut wanted: Vec<String> = pids.iter().map(|pid| format!("[{pid}]")).collect();
         for Link { client, .. } in lineup.everyone().filter_map(|suspect| suspect.link) {
             wanted.extend([format!(" port {} ", client.port()), format!(":{}", client.port())]);

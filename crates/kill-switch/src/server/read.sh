@@ -32,7 +32,7 @@ sshd_settings() {
         return
     fi
     put settings
-    grep -iE '^[^#]*(Include|AuthorizedKeys|TrustedUserCAKeys)' "$2"
+    grep -iE '^[^#]*(Include|AuthorizedKeys|TrustedUserCAKeys|Port|ListenAddress)' "$2"
 }
 
 # resolve PATH sets $real to the path without links, and $linkers to the owners of those links.

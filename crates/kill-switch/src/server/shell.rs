@@ -1,7 +1,9 @@
 //! One ssh connection with a shell at its far end, and a deadline.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::thread::spawn;
 use std::time::{Duration, Instant};
@@ -13,8 +15,9 @@ use super::diary::Diary;
 use super::frames::{Reply, quote};
 use crate::config::{Config, ServerConfig};
 
-/// How our shell appears among a server's processes.
-pub const SHELL_TITLE: &str = "sh -s kill-switch";
+/// How this run's shells appear among a server's processes. No earlier job can have guessed it.
+pub static SHELL_TITLE: LazyLock<String> =
+    LazyLock::new(|| format!("sh -s kill-switch-{:x}", RandomState::new().hash_one(())));
 
 const MAX_REPLY_BYTES: u64 = 256 << 20;
 /// ssh has written its diary before it passes on anything else, so this is never waited out.
@@ -123,7 +126,7 @@ fn command(config: &Config, server: &ServerConfig) -> Command {
         ssh.arg("-F").arg(file);
     }
     // One pair of single quotes means the same to sh, fish and csh.
-    let shell = format!("{SHELL_TITLE} \"$SSH_CONNECTION\"");
+    let shell = format!("{} \"$SSH_CONNECTION\"", *SHELL_TITLE);
     let script = match server.sudo {
         Some(false) => format!("exec {shell}"),
         Some(true) => format!("test -O / || exec sudo -n {shell}; exec {shell}"),
