@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use command_gate::ssh::options::{Invocation, setting};
+use command_gate::ssh::options::{Invocation, setting, user_and_host};
 use command_gate::{Gate, Verdict};
 use libfuzzer_sys::fuzz_target;
 
@@ -31,12 +31,15 @@ fuzz_target!(|text: &str| {
         arguments.iter().map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
     let line = quoted.join(" ");
     if verdict(&format!("ssh {line}")) == Verdict::Allow {
-        assert!(matches!(ssh.destination, None | Some("nas" | "ssh://nas")));
+        let (user, host) = user_and_host(ssh.destination.unwrap_or("nas"));
+        assert!(host == "nas" && user != Some("root"));
         for flag in &ssh.flags {
-            assert!(!"ADEFIJKLRWXYilpw".contains(flag.letter));
+            assert!(!"ADEFIJKLRWXYiw".contains(flag.letter));
+            assert!(flag.letter != 'l' || flag.value != "root");
             let keyword = setting(flag.value).0;
             let risky = ["proxy", "command", "file", "user", "hostname"];
-            let tightens = keyword == "permitlocalcommand";
+            let tightens = keyword == "permitlocalcommand"
+                || keyword == "user" && setting(flag.value).1 != "root";
             assert!(
                 flag.letter != 'o' || tightens || !risky.iter().any(|part| keyword.contains(part))
             );

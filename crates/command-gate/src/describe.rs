@@ -17,8 +17,9 @@ const TIERS: [(Verdict, &str); 3] = [
 const ADVICE: &str = "# What you may run
 
 A gate judges and records each tool call. The strictest part of a line decides.
-Pipes, `;`, `&&`, `||`, `2>&1`, `2>/dev/null` and `timeout` need no approval. Variables, `~`,
-substitutions, loops and other redirects do, so write values out and quote remote commands.
+Pipes, `;`, `&&`, `||`, `2>&1`, `2>/dev/null`, `timeout` and a quoted here-document for ssh
+need no approval. Variables, `~`, substitutions, loops and other redirects do, so
+write values out and quote remote commands.
 If a call is blocked, tell the owner what you need; do not look for another way.";
 
 const ALWAYS_BLOCKED: [&str; 5] = [
@@ -43,7 +44,7 @@ pub fn markdown(gate: &Gate) -> Result<String> {
     Ok(text)
 }
 
-fn items(Gate { rules, places }: &Gate) -> Result<Vec<(Verdict, String)>> {
+fn items(Gate { rules, places, .. }: &Gate) -> Result<Vec<(Verdict, String)>> {
     let mut items = Vec::new();
     for (alias, host) in &rules.hosts {
         let (verdict, what) = match host {

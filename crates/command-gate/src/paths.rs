@@ -1,6 +1,7 @@
 //! What a path may stand for.
 
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
@@ -26,12 +27,14 @@ impl<'a> Typed<'a> {
     /// Whether it is `top` or below it. A relative `top` counts in any folder.
     pub fn is_within(&self, top: &Path) -> bool {
         let top = top.as_os_str().as_encoded_bytes();
-        let names = || top.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
-        let starts_at = |start: usize| {
-            let mut typed = self.0.iter().skip(start);
-            names().all(|name| typed.next().is_some_and(|typed| typed.may_be(name)))
+        let mut names = top.split(|&byte| byte == b'/').filter(|name| !name.is_empty());
+        let Some(first) = names.next() else { return true };
+        let continues = |start: usize| {
+            let mut typed = self.0[start + 1..].iter();
+            names.clone().all(|name| typed.next().is_some_and(|typed| typed.may_be(name)))
         };
-        if top.starts_with(b"/") { starts_at(1) } else { (1..self.0.len()).any(starts_at) }
+        let end = if top.starts_with(b"/") { self.0.len().min(2) } else { self.0.len() };
+        (1..end).any(|start| self.0[start].may_be(first) && continues(start))
     }
 
     pub fn holds(&self, path: &Path) -> bool {
@@ -41,9 +44,10 @@ impl<'a> Typed<'a> {
 
 impl Name<'_> {
     fn may_be(&self, name: &[u8]) -> bool {
-        let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-        let matches =
-            |pattern: &Pattern| pattern.matches_with(&String::from_utf8_lossy(name), options);
+        let matches = |pattern: &Pattern| {
+            let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+            pattern.matches_with(&String::from_utf8_lossy(name), options)
+        };
         self.text.as_encoded_bytes().eq_ignore_ascii_case(name)
             || self.pattern.as_ref().is_some_and(matches)
     }
@@ -53,4 +57,18 @@ impl Name<'_> {
 /// A loop of links leads nowhere, so its spelling is all there is to judge.
 pub fn resolve(path: &Path) -> PathBuf {
     leash_config::follow_links(path, |_, _| Ok(())).unwrap_or_else(|_| normalize(path))
+}
+
+/// Resolves each folder once, since a script names many files in few folders.
+#[derive(Default)]
+pub struct Resolver(HashMap<OsString, PathBuf>);
+
+impl Resolver {
+    pub fn resolve(&mut self, path: &Path) -> PathBuf {
+        let Some((folder, name)) = path.parent().zip(path.file_name()) else {
+            return resolve(path);
+        };
+        let real = self.0.entry(folder.into()).or_insert_with(|| resolve(folder)).join(name);
+        if real.is_symlink() { resolve(&real) } else { real }
+    }
 }

@@ -52,6 +52,8 @@ pub struct Places {
     pub home: PathBuf,
     pub workspaces: Vec<PathBuf>,
     protected: Vec<PathBuf>,
+    /// Those that the rules and the log are in, unless the agent works there too.
+    own_folders: Vec<PathBuf>,
     agent_sockets: Vec<PathBuf>,
 }
 
@@ -76,6 +78,7 @@ impl Places {
             home: resolve(&home),
             workspaces,
             protected: PROTECTED.iter().map(PathBuf::from).collect(),
+            own_folders: Vec::new(),
             agent_sockets: vec!["/run/operator/agent".into()],
         };
         places.protect(&home.join(".ssh"));
@@ -90,6 +93,12 @@ impl Places {
     pub fn protect_running_gate(&mut self, own_files: &[&Path]) {
         let variable = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         own_files.iter().for_each(|file| self.protect(file));
+        let folders = own_files
+            .iter()
+            .filter_map(|file| Some(resolve(std::path::absolute(file).ok()?.parent()?)));
+        let in_use = || self.workspaces.iter().chain([&self.home]);
+        self.own_folders =
+            folders.filter(|own| !in_use().any(|used| used.starts_with(own))).collect();
         self.protected.extend(env::current_exe());
         self.protected.extend(variable("OPENCLAW_CONFIG_PATH"));
         self.agent_sockets.extend(variable("SSH_AUTH_SOCK").filter(|path| path.is_absolute()));
@@ -121,10 +130,10 @@ impl Places {
     }
 
     /// Judges an absolute path, as it is spelled and where it leads. It may hold wildcards.
-    pub fn objection(&self, path: &Path, access: Access) -> Option<Decision> {
-        let mut spellings = vec![normalize(path), resolve(path)];
-        spellings.dedup();
-        Decision::strictest(spellings.iter().filter_map(|path| self.judge_spelling(path, access)))
+    pub fn objection(&self, path: &Path, real: &Path, access: Access) -> Option<Decision> {
+        let spelled = Some(normalize(path)).filter(|spelled| spelled.as_os_str() != real);
+        let spellings = spelled.as_deref().into_iter().chain([real]);
+        Decision::strictest(spellings.filter_map(|path| self.judge_spelling(path, access)))
     }
 
     fn judge_spelling(&self, path: &Path, access: Access) -> Option<Decision> {
@@ -135,7 +144,10 @@ impl Places {
         if self.agent_sockets.iter().any(|socket| typed.is_within(socket)) {
             Some(Decision::block("key-agent", format_args!("{shown} is the key agent's socket")))
         } else if access == Access::Write && protected
-            || access == Access::Replace && (protected || is_agent_folder(path))
+            || access == Access::Replace
+                && (protected
+                    || is_agent_folder(path)
+                    || self.own_folders.iter().any(|own| own == path))
         {
             Some(Decision::block("protected-path", format_args!("{guarded}; the owner edits it")))
         } else if is_private_key(path, &typed) {

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::places::Places;
 use crate::rules::{Alias, Host};
+use crate::ssh::{Login, Logins};
 use crate::tools::Call;
 use crate::{Decision, Gate, Rules, Verdict};
 
@@ -80,7 +81,8 @@ fn staged(rules: &Rules, home: &Path) -> Gate {
     let rules = Rules { hosts, workspace: None, ..rules.clone() };
     let mut places = Places::new(&rules, home.to_owned(), &home.join("work"));
     places.workspaces = vec![home.join("work")];
-    Gate { rules, places }
+    let login = Login { user: "admin".into(), port: "22".into() };
+    Gate { logins: Logins::new(&rules, Some(login)), rules, places, follows_cd: true }
 }
 
 /// A case is a line with `␤` for each line break, or `@TOOL {INPUT}`.

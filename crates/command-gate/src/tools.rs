@@ -6,6 +6,7 @@ use leash_cli::{Error, Result};
 use leash_menu::Word;
 use serde_json::{Map, Value};
 
+use crate::paths::resolve;
 use crate::places::Access;
 use crate::{Decision, Gate, Verdict, allow, scan};
 
@@ -132,7 +133,10 @@ impl Gate {
             || call.text("host") == Some("node");
         let escapes =
             escapes.then(|| Decision::ask("other", "the call would leave the agent's sandbox"));
-        let odd_folder = call.text("workdir").filter(|folder| !is_plain(folder)).map(odd_path);
+        let odd_folder = call
+            .text("workdir")
+            .filter(|dir| !is_plain(dir) || !self.may_enter(&folder))
+            .map(odd_path);
         Ok(self
             .judge_line(line, &folder)
             .and(odd_folder)
@@ -162,6 +166,8 @@ impl Gate {
     /// A tool that looks at files gets the verdict of the command that does the same.
     fn judge_look(&self, call: &Call, command: &[&str]) -> Decision {
         let mut paths = call.paths();
+        let pattern = call.text("pattern").filter(|_| call.kind() == Kind::List);
+        paths.extend(pattern.filter(|text| text.starts_with(['/', '~'])).map(fixed_start));
         if let Some(odd) = paths.iter().find(|path| !is_plain(path)) {
             return odd_path(odd);
         }
@@ -195,7 +201,8 @@ impl Gate {
             .paths()
             .into_iter()
             .map(|path| self.locate(call, path.trim().trim_start_matches('@')));
-        let on_paths = paths.filter_map(|path| self.places.objection(&path, access));
+        let on_paths =
+            paths.filter_map(|path| self.places.objection(&path, &resolve(&path), access));
         let is_typed = |key: &&&str| {
             call.kind() == Kind::Other && (call.tool == "process" || key.starts_with('c'))
         };
@@ -207,6 +214,12 @@ impl Gate {
     fn locate(&self, call: &Call, path: &str) -> PathBuf {
         self.places.locate(path, &call.folder)
     }
+}
+
+/// The folder in which a pattern starts to match.
+fn fixed_start(pattern: &str) -> &str {
+    let fixed = pattern.split(['*', '?', '[', '{']).next().unwrap_or(pattern);
+    fixed.trim_end_matches(|c| c != '/')
 }
 
 fn odd_path(path: &str) -> Decision {

@@ -1,9 +1,9 @@
 //! What depends on the disk, or on a line's size. The rest is in the self-test's cases.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
-use operator_leash_tests::{Run, repository};
+use operator_leash_tests::{Run, binary, repository};
 use serde_json::json;
 
 use crate::{Home, shell_call};
@@ -100,9 +100,48 @@ fn git_reads_unasked_only_where_the_repository_runs_nothing() {
 fn a_search_too_large_to_check_asks() {
     let home = Home::new();
     let file = home.put("work/many/0", "");
-    (1..=10_000).for_each(|n| fs::hard_link(&file, home.path(&format!("work/many/{n}"))).unwrap());
-    home.check("grep -r x .").exits(1).prints("too many");
-    home.expect("ask", &["grep -r x m*", "grep -rex many"]);
+    (1..=12_000).for_each(|n| fs::hard_link(&file, home.path(&format!("work/many/{n}"))).unwrap());
+    home.expect("allow", &["grep -r x ."]);
+    home.check(&format!("grep -r x{}", " many".repeat(9))).exits(1).prints("100000 names");
+}
+
+#[test]
+fn the_folder_of_the_rules_cannot_be_removed() {
+    let home = Home::new();
+    let rules = home.put("policy/gate.toml", "");
+    for (line, status) in [("rm -r ../policy", 2), ("mv ../policy x", 2), ("cp a ../policy", 1)] {
+        let mut gate = home.command(binary("command-gate"));
+        gate.arg("--rules").arg(&rules).args(["check", line]).run().exits(status);
+    }
+}
+
+#[test]
+fn a_hook_that_is_told_of_no_cd_keeps_the_shell_in_the_workspace() {
+    let home = Home::new();
+    home.put("work/src/a", "");
+    let hook = |flags: &[&str], input| {
+        let call = json!({ "tool_name": "terminal", "tool_input": input }).to_string();
+        home.gate(&["hook", "hermes"]).args(flags).run_with(call)
+    };
+    hook(&[], json!({ "command": "cd src && ls" })).succeeds();
+    hook(&[], json!({ "command": "cd ../.ssh" })).exits(2);
+    hook(&[], json!({ "command": "ls", "workdir": "/etc" })).exits(2);
+    hook(&["--can-ask"], json!({ "command": "cd /etc" })).succeeds().prints("{}");
+}
+
+#[test]
+fn a_line_may_repeat_the_user_and_the_port_that_ssh_has_for_the_alias() {
+    let home = Home::new();
+    let config = home.put("ssh_config", "Host nas-ro\nUser backup\nPort 2222\n");
+    // ssh finds its own configuration through the account, not through HOME.
+    let ssh = home.put("bin/ssh", &format!("#!/bin/sh\nexec /usr/bin/ssh -F {config:?} \"$@\""));
+    fs::set_permissions(ssh, fs::Permissions::from_mode(0o755)).unwrap();
+    let check = |line| home.gate(&["check", line]).env("PATH", home.path("bin")).run();
+    check("ssh -p 2222 backup@nas-ro id").exits(0);
+    check("ssh -p 22 vps-rw id").exits(0);
+    check("ssh -p 22 nas-ro id").exits(1);
+    check("ssh backup@vps-rw id").exits(2);
+    check("ssh root@vps-rw id").exits(2);
 }
 
 #[test]

@@ -41,10 +41,7 @@ fn needs_rebuilding(name: &str, typed: &[Word], rebuilt: &[String]) -> bool {
         // The agent can write the compose file, which may name others, near or far.
         "docker-compose" | "podman-compose" => true,
         "docker" | "podman" if typed.iter().any(|word| word.text == "compose") => true,
-        // zsh does arithmetic on a number, and runs what stands in `a[$(…)]`.
-        "printf" => {
-            typed.iter().any(|word| word.text.contains('[') && word.text.contains(['$', '`']))
-        }
+        "printf" => !is_plain_printf(typed),
         _ => rebuilt.iter().any(|word| SAFEGUARDS.iter().any(|added| word.starts_with(added))),
     }
 }
@@ -71,6 +68,17 @@ fn expands_as_checked(word: &Word, arguments: &[String], folder: &Path) -> bool 
         pattern.matches(name) && (taken_for_text || first == 0 && name.starts_with(['-', '+']))
     };
     !(climbs || word.source.contains("**") || varies || names.iter().any(misleads))
+}
+
+/// zsh does arithmetic on what it prints as a number: it sets `A=1`, and runs `a[$(…)]`.
+fn is_plain_printf(words: &[Word]) -> bool {
+    let [format, values @ ..] = words else { return true };
+    let format = format.text.replace("%%", "");
+    let is_modifier = |c: char| c.is_ascii_digit() || c == '-' || c == '.';
+    let prints_text =
+        |conversion: &str| conversion.trim_start_matches(is_modifier).starts_with('s');
+    format.split('%').skip(1).all(prints_text) && format != "--"
+        || values.iter().all(|value| value.text.chars().all(is_modifier))
 }
 
 /// ps rereads flags that it cannot parse in the BSD way, where an `e` shows environments.

@@ -2,12 +2,14 @@
 
 mod as_typed;
 mod git;
+mod lower;
 mod reads;
 mod search;
 
 use std::path::{Path, PathBuf};
 
 use leash_menu::{Command, Condition, Word};
+use lower::{FROM_FILE, FROM_TEXT, STATUS};
 pub use reads::{included_menus, judge_read, workspace_programs};
 
 use crate::paths::{normalize, resolve};
@@ -18,7 +20,7 @@ const MAX_FOLDERS: usize = 16;
 const SYSTEM_PATH: [&str; 3] = ["/usr/bin/", "/bin/", "/usr/local/bin/"];
 
 pub fn judge(gate: &Gate, line: &str, folder: &Path) -> Decision {
-    let pipelines = match leash_menu::lex(line) {
+    let pipelines = match lower::lower(line).and_then(|line| leash_menu::lex(&line)) {
         Ok(pipelines) => pipelines,
         Err(refusal) => {
             // The rest of the message is about ro-menu.
@@ -37,7 +39,7 @@ pub fn judge(gate: &Gate, line: &str, folder: &Path) -> Decision {
                 [cd, target] if cd.text == "cd" && pipeline.commands.len() == 1 => {
                     folders.enter(gate, target, pipeline.condition)
                 }
-                _ => judge_command(gate, without_wrappers(words), &folders.now, index > 0),
+                _ => judge_with_input(gate, words, &folders.now, index > 0),
             });
         }
     }
@@ -67,12 +69,16 @@ impl Folders {
             paths.flat_map(|p| [resolve(&normalize(&p)), resolve(&p)]).collect();
         entered.dedup();
         let searches = std::env::var_os("CDPATH").is_some() && !target.text.starts_with(['/', '.']);
-        let is_plain = target.glob.is_none() && !target.text.starts_with(['-', '+']) && !searches;
+        let is_plain = target.glob.is_none()
+            && !target.text.starts_with(['-', '+'])
+            && !target.text.contains(STATUS)
+            && !searches;
         // /proc/self is another process to the shell than to us.
-        let is_stable = entered.iter().all(|folder| !folder.starts_with("/proc"))
-            && !normalize(Path::new(&target.text))
-                .iter()
-                .any(|name| name == "proc" || name == "dev");
+        let is_stable =
+            entered.iter().all(|folder| !folder.starts_with("/proc") && gate.may_enter(folder))
+                && !normalize(Path::new(&target.text))
+                    .iter()
+                    .any(|name| name == "proc" || name == "dev");
         if !is_plain || !is_stable || self.ever.len() + entered.len() > MAX_FOLDERS {
             return unproven(
                 gate,
@@ -84,6 +90,30 @@ impl Folders {
         self.now = if condition == Condition::IfFailed { self.ever.clone() } else { entered };
         Decision::new(gate.rules.defaults.read, "read", "every command only reads")
     }
+}
+
+/// Only ssh and cat may have their input redirected: to others it can matter what it is.
+fn judge_with_input(gate: &Gate, words: &[Word], folders: &[PathBuf], piped: bool) -> Decision {
+    let words = without_wrappers(words);
+    let program = system_program(&words[0]);
+    if program != "echo" && words.iter().any(|word| word.text.contains(STATUS)) {
+        return unproven(gate, "syntax", "only echo may be given $?".into());
+    }
+    let Some(at) = words.iter().position(|word| [FROM_FILE, FROM_TEXT].contains(&&*word.text))
+    else {
+        return judge_command(gate, words, folders, piped);
+    };
+    let (command, [marker, source]) = (&words[..at], &words[at..]) else {
+        return unproven(gate, "syntax", "a redirect of input must follow the arguments".into());
+    };
+    if !["ssh", "cat"].contains(&program) || source.glob.is_some() {
+        return unproven(gate, "syntax", "the gate cannot see through this redirect".into());
+    }
+    let reads = folders.iter().filter(|_| marker.text == FROM_FILE).map(|folder| {
+        let file = folder.join(&source.text);
+        judge_read(gate, &["cat", &file.to_string_lossy()].map(Word::literal), folder)
+    });
+    reads.fold(judge_command(gate, command, folders, piped), Decision::and)
 }
 
 fn judge_command(gate: &Gate, words: &[Word], folders: &[PathBuf], piped: bool) -> Decision {
@@ -105,13 +135,14 @@ fn judge_command(gate: &Gate, words: &[Word], folders: &[PathBuf], piped: bool) 
 
 fn judge_ssh(gate: &Gate, words: &[Word]) -> Decision {
     let arguments: Vec<String> = words.iter().map(|word| word.text.clone()).collect();
+    let ssh = Invocation::parse(&arguments);
     // Up to the command's first word, a file's name could become an option.
-    let local = words.len() - Invocation::parse(&arguments).command.len();
+    let local = words.len() - ssh.command.len();
     match words.iter().take(local + 1).find(|word| word.glob.is_some()) {
         Some(word) => {
             unproven(gate, "syntax", format!("{} may expand to ssh options", word.source))
         }
-        None => ssh::judge_ssh(&gate.rules, &Invocation::parse(&arguments)),
+        None => ssh::judge_ssh(gate, &ssh),
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use leash_cli::{Error, Result};
 use leash_menu::{Menu, Word, built_in_menus};
 
-use super::{as_typed, git, search, system_program};
+use super::{as_typed, git, system_program};
 use crate::{Decision, Gate};
 
 const WORKSPACE_MENU: &str = include_str!("../../data/workspace.toml");
@@ -25,7 +25,6 @@ fn prove_read(gate: &Gate, words: &[Word], folder: &Path) -> Result<()> {
     if menu.entries(Some(short_name))?.iter().all(|entry| entry.refused.is_some()) {
         return Err(Error::new(format!("{name} is not known to only read")));
     }
-    search::check_size(words, folder)?;
     let program = menu.decide_command(words, folder)?;
     as_typed::check(short_name, words, &program, folder)?;
     if name == "git" { git::check_repository(folder, &gate.places.workspaces) } else { Ok(()) }
@@ -33,7 +32,7 @@ fn prove_read(gate: &Gate, words: &[Word], folder: &Path) -> Result<()> {
 
 /// The built-in menus, and our own entries for one program.
 fn menu_for(gate: &Gate, program: &str) -> Result<Menu> {
-    let Gate { rules, places } = gate;
+    let Gate { rules, places, .. } = gate;
     let pattern = |path: &Path| glob::Pattern::escape(&path.to_string_lossy());
     let mut secret: Vec<String> = rules.secret.iter().map(|path| pattern(&path.0)).collect();
     if places.workspaces.iter().any(|workspace| places.home.starts_with(workspace)) {

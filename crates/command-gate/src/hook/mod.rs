@@ -27,7 +27,7 @@ pub struct Hook {
     pub agent: Agent,
     pub rules: PathBuf,
     pub log: PathBuf,
-    /// Hermes runs a call that its shell hook wants to ask about.
+    /// Hermes runs a call that its shell hook wants to ask about, and tells it of no `cd`.
     pub can_ask: bool,
 }
 
@@ -72,7 +72,8 @@ impl Hook {
         let session = request.session_id.as_deref().map(short);
         let (call, started_in) = request.into_call(self.agent)?;
         announce(Subject { tool_name: Some(short(&call.tool)), session, command: call.summary() });
-        let decision = Gate::load(&self.rules, &self.log, &started_in)?.judge_call(&call)?;
+        let gate = Gate::load(&self.rules, &self.log, &started_in)?;
+        let decision = Gate { follows_cd: self.can_ask, ..gate }.judge_call(&call)?;
         if decision.verdict == Verdict::Ask && !self.can_ask {
             let why = format_args!(
                 "this needs the owner's approval, and only the plugin can ask: {}",

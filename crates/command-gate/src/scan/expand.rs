@@ -52,6 +52,7 @@ impl Variables {
         for part in parts {
             let (text, splits): (&str, _) = match part {
                 Part::Text(text) => (text, false),
+                Part::Output { text, quoted } => (text, !quoted && !assigns),
                 Part::Brace(c) => (c.encode_utf8(&mut buffer), false),
                 Part::Unknown => (UNKNOWN.encode_utf8(&mut buffer), false),
                 Part::Variable { name, quoted } => match self.value(name, round) {

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::wrappers::values;
+use super::programs::keygen_flags;
+use super::wrappers::{find_tops, values};
 use crate::places::Access::{self, Read, Replace, Unknown, Write};
 
 /// These take only text, or show no more of a file than its name and size.
@@ -18,8 +19,7 @@ const READERS: &[&str] = &[
     "cmp", "comm", "file", "od", "strings", "base64", "md5sum", "sha1sum", "sha256sum", "zcat",
 ];
 /// Readers whose first operand is a pattern or a program.
-const SEARCHERS: &[&str] =
-    &["grep", "egrep", "fgrep", "zgrep", "rg", "sed", "awk", "gawk", "jq", "yq"];
+const SEARCHERS: &[&str] = &["grep", "egrep", "fgrep", "zgrep", "rg", "jq", "yq"];
 #[rustfmt::skip]
 const WRITERS: &[&str] = &[
     "tee", "sponge", "touch", "truncate", "shred", "mkdir", "mkfifo", "patch", "vi", "vim", "nvim",
@@ -50,6 +50,10 @@ pub fn touched(name: &str, arguments: &[String]) -> Vec<(String, Access)> {
             each(files(arguments, &operands), Write)
         }
         "awk" | "gawk" if operands.contains(&"inplace") => each(&operands, Write),
+        "sed" | "awk" | "gawk" => {
+            [each(files(arguments, &operands), Read), each(&script_outputs(&operands), Write)]
+                .concat()
+        }
         "cp" | "install" | "scp" | "rsync" => copied(&operands, target(name, arguments), Read),
         "mv" => copied(&operands, target(name, arguments), Replace),
         // A second name for a file is a way to write it.
@@ -57,28 +61,38 @@ pub fn touched(name: &str, arguments: &[String]) -> Vec<(String, Access)> {
         "dd" => {
             with(&operands.iter().filter_map(|w| w.strip_prefix("of=")).collect::<Vec<_>>(), Write)
         }
-        "curl" | "sort" => with(&option('o', "--output"), Write),
+        "curl" | "sort" | "time" | "strace" | "ltrace" => with(&option('o', "--output"), Write),
         "wget" => with(
             &[option('O', "--output-document"), option('P', "--directory-prefix")].concat(),
             Write,
         ),
-        "unzip" => with(&option('d', "--directory"), Replace),
+        "unzip" => with(&[option('d', "--directory").pop().unwrap_or(".")], Replace),
         "tar" if has('x', "--extract") || operands.first().is_some_and(|w| w.starts_with('x')) => {
-            with(&option('C', "--directory"), Replace)
+            with(&[option('C', "--directory").pop().unwrap_or(".")], Replace)
         }
         "uniq" | "xxd" => with(operands.get(1..).unwrap_or_default(), Write),
-        "ssh-keygen" if has('l', "--") || has('F', "--") => Vec::new(),
-        "ssh-keygen" => with(&option('f', "--file"), Write),
+        "ssh-keygen" if keygen_flags(arguments).iter().any(|f| "lF".contains(f.letter)) => {
+            Vec::new()
+        }
+        "ssh-keygen" => {
+            let files = keygen_flags(arguments).into_iter().filter(|flag| flag.letter == 'f');
+            with(&files.map(|flag| flag.value).collect::<Vec<_>>(), Write)
+        }
         "find" => found(arguments),
         "git" => match operands[..] {
             ["rm" | "mv" | "checkout" | "restore", ref paths @ ..] => each(paths, Write),
-            ["commit" | "log" | "grep" | "tag", ..] => Vec::new(),
-            _ => unknown(),
+            ["commit" | "grep" | "tag", ..] => Vec::new(),
+            ["log", ..] => each(&option('o', "--output"), Write),
+            ["clone", _, .., folder] => with(&[folder], Write),
+            ["config", ..] => with(&option('f', "--file"), Write),
+            _ => with(&option('o', "--output"), Write),
         },
         _ if is_interpreter(name) => each(&in_code(arguments), Unknown),
         _ if NEVER_OPEN.contains(&name) => Vec::new(),
         _ if READERS.contains(&name) => each(&operands, Read),
-        _ if SEARCHERS.contains(&name) => each(files(arguments, &operands), Read),
+        _ if SEARCHERS.contains(&name) => {
+            each(&[files(arguments, &operands), &option('f', "--file")].concat(), Read)
+        }
         _ if WRITERS.contains(&name) => each(&operands, Write),
         _ if REPLACERS.contains(&name) => each(&operands, Replace),
         _ => unknown(),
@@ -97,6 +111,17 @@ fn files<'a>(arguments: &[String], operands: &'a [&'a str]) -> &'a [&'a str] {
             || word.starts_with("--expression=")
     };
     operands.get(usize::from(!arguments.iter().any(attached))..).unwrap_or_default()
+}
+
+/// The absolute paths after sed's `w` and awk's `>`.
+fn script_outputs<'a>(scripts: &[&'a str]) -> Vec<&'a str> {
+    let after = |script: &'a str| script.split("w ").skip(1).chain(script.split('>').skip(1));
+    let paths = scripts
+        .iter()
+        .copied()
+        .flat_map(after)
+        .filter_map(|rest| rest.trim_start_matches([' ', '"']).split(['"', '\n']).next());
+    paths.filter(|path| path.starts_with('/')).collect()
 }
 
 /// Paths also come as `--key=PATH`, `@PATH` and `UNIX-CONNECT:PATH`. Prose is not a path.
@@ -124,12 +149,22 @@ fn in_code(arguments: &[String]) -> Vec<&str> {
         .collect()
 }
 
-fn target<'a>(name: &str, arguments: &'a [String]) -> Option<&'a str> {
-    values(arguments, 't', "--target-directory").next().filter(|_| !matches!(name, "scp" | "rsync"))
+fn target<'a>(name: &str, mut arguments: &'a [String]) -> Option<&'a str> {
+    let is_operand = |word: &&String| !word.starts_with('-');
+    let named = values(arguments, 't', "--target-directory").next();
+    // Options and their values may follow the target.
+    while let [before @ .., flag, _] = arguments
+        && flag.starts_with('-')
+        && before.iter().rev().take(2).filter(is_operand).count() == 2
+    {
+        arguments = before;
+    }
+    let last = arguments.iter().rfind(is_operand).map(String::as_str);
+    named.filter(|_| !matches!(name, "scp" | "rsync")).or(last)
 }
 
 fn copied(operands: &[&str], target: Option<&str>, to_sources: Access) -> Vec<(String, Access)> {
-    let Some(target) = target.or(operands.last().copied()) else { return Vec::new() };
+    let Some(target) = target else { return Vec::new() };
     let is_local = |path: &str| crate::ssh::remote_part(path).is_none();
     let mut touched = Vec::from_iter(is_local(target).then(|| (target.to_owned(), Write)));
     for source in operands.iter().filter(|source| **source != target) {
@@ -146,7 +181,7 @@ fn found(arguments: &[String]) -> Vec<(String, Access)> {
     let outputs =
         arguments.windows(2).filter(|pair| pair[0].starts_with("-fprint") || pair[0] == "-fls");
     let deletes = arguments.iter().any(|word| word == "-delete");
-    let tops = arguments.iter().take_while(|word| deletes && !word.starts_with('-'));
+    let tops = find_tops(arguments).filter(|_| deletes);
     outputs
         .map(|pair| (pair[1].clone(), Write))
         .chain(tops.map(|top| (top.clone(), Replace)))

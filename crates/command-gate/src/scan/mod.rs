@@ -6,6 +6,8 @@ mod programs;
 mod wrappers;
 
 use std::collections::HashSet;
+use std::ffi::OsString;
+use std::mem::{replace, swap};
 use std::path::{Path, PathBuf};
 
 pub use expand::UNKNOWN;
@@ -13,7 +15,7 @@ use expand::Variables;
 pub use programs::variable_objection;
 use wrappers::Inner;
 
-use crate::paths::normalize;
+use crate::paths::{Resolver, normalize};
 use crate::places::Access;
 use crate::script::{self, Command, MAX_DEPTH};
 use crate::{Decision, Gate, Verdict, ssh};
@@ -32,6 +34,8 @@ pub fn objection(gate: &Gate, line: &str, folder: &Path) -> Option<Decision> {
     let mut scan = Scan {
         gate,
         folder: folder.to_owned(),
+        last_folder: folder.to_owned(),
+        resolver: Resolver::default(),
         variables: Variables::default(),
         seen: HashSet::new(),
         budget: BUDGET,
@@ -53,9 +57,11 @@ type Scanned<T = ()> = Result<T, Decision>;
 struct Scan<'a> {
     gate: &'a Gate,
     folder: PathBuf,
+    last_folder: PathBuf,
+    resolver: Resolver,
     variables: Variables,
     /// The paths that have been judged.
-    seen: HashSet<(PathBuf, Access)>,
+    seen: HashSet<(OsString, Access)>,
     budget: usize,
     depth: usize,
     /// The first reason to ask.
@@ -132,6 +138,7 @@ impl Scan<'_> {
                 let text = rest.iter().skip_while(|word| word.starts_with(['-', '%']));
                 Some(text.cloned().collect::<Vec<_>>().join(" ").replace("\\n", "\n"))
             }
+            Some((name, rest)) if name == "find" => Some(wrappers::found_file(rest)),
             Some((name, _)) if name == "cat" || name == "tee" => input.map(str::to_owned),
             _ => None,
         })
@@ -139,11 +146,14 @@ impl Scan<'_> {
 
     fn path(&mut self, path: &str, access: Access) -> Scanned {
         let path = self.gate.places.locate(path, &self.folder);
-        if path.as_os_str().len() > MAX_PATH_BYTES || !self.seen.insert((path.clone(), access)) {
+        if path.as_os_str().len() > MAX_PATH_BYTES
+            || !self.seen.insert((path.clone().into(), access))
+        {
             return Ok(());
         }
         self.spend(path.as_os_str().len())?;
-        self.note(self.gate.places.objection(&path, access))
+        let real = self.resolver.resolve(&path);
+        self.note(self.gate.places.objection(&path, &real, access))
     }
 
     fn run(&mut self, mut words: &[String], input: Option<&str>) -> Scanned {
@@ -176,13 +186,13 @@ impl Scan<'_> {
         let name = programs::name_of(typed);
         self.note(programs::objection(name, arguments))?;
         self.note(self.gate.rules.objection(name, arguments))?;
-        self.note(ssh::judge(&self.gate.rules, name, arguments))?;
+        self.note(ssh::judge(self.gate, name, arguments))?;
         self.builtin(name, arguments)?;
         let inner = wrappers::inner(name, arguments, input);
-        if !wrappers::only_wraps(name) {
-            for (path, access) in files::touched(name, arguments) {
-                self.path(&path, access)?;
-            }
+        let own = wrappers::own_arguments(name, arguments);
+        self.note(own.and_then(programs::mention_objection))?;
+        for (path, access) in files::touched(name, own.unwrap_or(arguments)) {
+            self.path(&path, access)?;
         }
         // Another process's `cd` does not move this shell.
         let outer = (!matches!(name, "eval" | "command" | "builtin")).then(|| self.folder.clone());
@@ -195,11 +205,12 @@ impl Scan<'_> {
 
     fn builtin(&mut self, name: &str, arguments: &[String]) -> Scanned {
         match (name, arguments) {
+            ("cd", [back]) if back == "-" => swap(&mut self.folder, &mut self.last_folder),
             ("cd" | "pushd", _) => {
                 let target = arguments.iter().find(|word| !word.starts_with('-'));
                 let folder = self.gate.places.locate(target.map_or("~", |t| t), &self.folder);
                 if folder.as_os_str().len() <= MAX_PATH_BYTES {
-                    self.folder = normalize(&folder);
+                    self.last_folder = replace(&mut self.folder, normalize(&folder));
                 }
             }
             ("for" | "select", [variable, _, values @ ..]) => {
@@ -207,6 +218,7 @@ impl Scan<'_> {
                 self.variables.set(variable, values);
             }
             ("export" | "declare" | "typeset" | "local" | "readonly" | "unset" | "read", _) => {
+                self.note(programs::mention_objection(arguments))?;
                 for word in arguments {
                     match expand::assignment(word) {
                         Some((name, value)) => self.assign(name, value)?,

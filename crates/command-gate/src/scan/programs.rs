@@ -2,6 +2,7 @@
 
 use glob::Pattern;
 
+use crate::ssh::options::{Flag, getopt};
 use crate::{CANARY, Decision};
 
 const AGENT_PROGRAMS: &[&str] = &["ssh-add", "ssh-agent", "keychain"];
@@ -32,14 +33,17 @@ const TOOLKIT: &[(&str, &[&str])] = &[
     ("command-gate", &["check", "describe", "selftest", "setup"]),
 ];
 
-/// The program that a command's first word names, also by way of a wildcard.
+/// The program that a command's first word names, also by a wildcard or, as on macOS, in capitals.
 pub fn name_of(typed: &str) -> &str {
     let name = typed.rsplit('/').next().unwrap_or(typed);
     let wild = name.contains(['*', '?', '[']) && name.contains(char::is_alphabetic);
-    let Some(pattern) = wild.then(|| Pattern::new(name).ok()).flatten() else { return name };
+    let pattern = wild.then(|| Pattern::new(name).ok()).flatten();
+    let matches = |program: &str| {
+        name.eq_ignore_ascii_case(program) || pattern.as_ref().is_some_and(|p| p.matches(program))
+    };
     let watched = ["ssh", "scp", "sftp", "rsync"].iter().chain(AGENT_PROGRAMS);
     let mut watched = watched.chain(TOOLKIT.iter().map(|(tool, _)| tool));
-    watched.find(|program| pattern.matches(program)).unwrap_or(&name)
+    watched.find(|program| matches(program)).unwrap_or(&name)
 }
 
 pub fn objection(name: &str, arguments: &[String]) -> Option<Decision> {
@@ -55,7 +59,12 @@ pub fn objection(name: &str, arguments: &[String]) -> Option<Decision> {
         "echo" if has(&[CANARY]) => Some(Decision::block("canary", "the hook is live")),
         "printenv" => arguments.iter().find_map(|word| use_objection(word)),
         "ssh-copy-id" => block("private-key", "lets another key into a server"),
-        "ssh-keygen" if has(&["-R", "-H"]) => block("protected-path", "would edit known_hosts"),
+        "printf" if has(&["-v"]) => arguments.get(1).and_then(|name| variable_objection(name)),
+        "ssh-keygen" => keygen_flags(arguments).iter().find_map(|flag| match flag.letter {
+            'R' | 'H' => block("protected-path", "would edit known_hosts"),
+            'U' => block("key-agent", "would sign with the key agent"),
+            _ => None,
+        }),
         _ if AGENT_PROGRAMS.contains(&name) => {
             block("key-agent", "touches the key agent; ask the owner to open a window")
         }
@@ -70,6 +79,10 @@ pub fn objection(name: &str, arguments: &[String]) -> Option<Decision> {
         }
         _ => toolkit_objection(name, arguments),
     }
+}
+
+pub fn keygen_flags(arguments: &[String]) -> Vec<Flag<'_>> {
+    getopt(arguments, "abfmnrstwzCDEFIMNOPRVYZ").0
 }
 
 fn lifts_hooks(arguments: &[String]) -> bool {
@@ -92,6 +105,11 @@ fn toolkit_objection(name: &str, arguments: &[String]) -> Option<Decision> {
         reports.contains(&first) || matches!(first, "-h" | "--help" | "-V" | "--version");
     let why = format_args!("{name} is for the owner to run; tell them what you need");
     (!harmless).then(|| Decision::block("owner-command", why))
+}
+
+/// For arguments that pass a variable on by its name, as `--preserve-env=NAME` does.
+pub fn mention_objection(arguments: &[String]) -> Option<Decision> {
+    arguments.iter().flat_map(|word| word.split(['=', ','])).find_map(use_objection)
 }
 
 /// For reading a variable.

@@ -42,9 +42,18 @@ const PREFIXES: &[(&str, &str, usize)] = &[
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"];
 
-/// Whether the program's arguments mean nothing beyond the commands in them.
-pub fn only_wraps(name: &str) -> bool {
-    name == "eval" || PREFIXES.iter().any(|(prefix, ..)| *prefix == name)
+fn is_prefix(name: &str) -> bool {
+    PREFIXES.iter().any(|(prefix, ..)| *prefix == name)
+}
+
+/// The arguments that are not a command to run, if the program only wraps another.
+pub fn own_arguments<'a>(name: &str, arguments: &'a [String]) -> Option<&'a [String]> {
+    match name {
+        "eval" => Some(&[]),
+        _ => {
+            is_prefix(name).then(|| &arguments[..arguments.len() - wrapped(name, arguments).len()])
+        }
+    }
 }
 
 /// What the program would run. `input` is its stdin, if that is known.
@@ -52,6 +61,8 @@ pub fn inner(name: &str, arguments: &[String], input: Option<&str>) -> Vec<Inner
     let script = |text: &str| Inner::Script(text.to_owned());
     let has = |flags: &[&str]| arguments.first().is_some_and(|word| flags.contains(&word.as_str()));
     let command = wrapped(name, arguments);
+    let own = &arguments[..arguments.len() - command.len()];
+    let stdin = || Vec::from_iter(input.map(script));
     match name {
         "command" if has(&["-v", "-V"]) => Vec::new(),
         "sudo" if has(&["-e", "--edit"]) => {
@@ -63,15 +74,18 @@ pub fn inner(name: &str, arguments: &[String], input: Option<&str>) -> Vec<Inner
         "alias" => {
             arguments.iter().filter_map(|word| Some(script(word.split_once('=')?.1))).collect()
         }
-        "at" | "batch" => input.map(script).into_iter().collect(),
+        "at" | "batch" | "." | "source" => stdin(),
+        "sudo" | "doas" if command.is_empty() => stdin(),
         "crontab" => input.unwrap_or_default().lines().map(cron_command).collect(),
-        "su" | "sg" | "script" => values(arguments, 'c', "--command").map(script).collect(),
+        "su" | "sg" | "script" => {
+            values(arguments, 'c', "--command").chain(input).map(script).collect()
+        }
         "git" => git_ssh_commands(arguments).map(script).collect(),
         "uv" | "poetry" | "pipenv" if has(&["run"]) => {
             vec![Inner::Command(arguments[1..].to_vec())]
         }
         "find" => find_commands(arguments),
-        "xargs" => xargs_commands(arguments, command, input),
+        "xargs" => xargs_commands(own, command, input),
         "tmux" | "screen" => terminal_commands(arguments),
         _ if SHELLS.contains(&name) => match shell_script(arguments) {
             Some((text, parameters)) => {
@@ -79,20 +93,18 @@ pub fn inner(name: &str, arguments: &[String], input: Option<&str>) -> Vec<Inner
                     parameters.iter().enumerate().map(|(n, value)| format!("{n}={value}"));
                 vec![Inner::Command(numbered.collect()), script(text)]
             }
-            None => input.map(script).into_iter().collect(),
+            None => stdin(),
         },
-        _ if only_wraps(name) => {
-            let own = &arguments[..arguments.len() - command.len()];
+        _ if is_prefix(name) => {
+            let cd = |to: &str| Inner::Command(vec!["cd".into(), to.into()]);
             let scripts = match name {
                 "flock" | "runuser" => values(arguments, 'c', "--command").map(script).collect(),
                 "env" => values(own, 'S', "--split-string")
                     .map(|text| script(&format!("{text} {}", command.join(" "))))
                     .chain(values(own, 'u', "--unset").map(|name| script(&format!("unset {name}"))))
-                    .chain(
-                        values(own, 'C', "--chdir")
-                            .map(|to| Inner::Command(vec!["cd".into(), to.into()])),
-                    )
+                    .chain(values(own, 'C', "--chdir").map(cd))
                     .collect(),
+                "sudo" => values(own, 'D', "--chdir").map(cd).collect(),
                 _ => Vec::new(),
             };
             scripts.into_iter().chain([Inner::Command(command.to_vec())]).collect()
@@ -169,10 +181,20 @@ fn cron_command(line: &str) -> Inner {
     Inner::Script(line.split_whitespace().skip(schedule).collect::<Vec<_>>().join(" "))
 }
 
-/// `{}` is taken for a file below the first folder searched.
+/// The folders that find searches.
+pub fn find_tops(arguments: &[String]) -> impl Iterator<Item = &String> {
+    let words = arguments.iter().skip_while(|word| ["-H", "-L", "-P"].contains(&word.as_str()));
+    words.take_while(|word| !word.starts_with('-'))
+}
+
+/// What find finds is taken for a file below the first folder searched.
+pub fn found_file(arguments: &[String]) -> String {
+    let top = find_tops(arguments).next().filter(|top| top.len() < 256);
+    format!("{}/{UNKNOWN}", top.map_or(".", |top| top))
+}
+
 fn find_commands(arguments: &[String]) -> Vec<Inner> {
-    let top = arguments.first().filter(|top| !top.starts_with('-') && top.len() < 256);
-    let found = format!("{}/{UNKNOWN}", top.map_or(".", |top| top));
+    let found = found_file(arguments);
     let actions =
         arguments.split(|word| matches!(word.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir"));
     let command = |action: &[String]| {
@@ -184,10 +206,9 @@ fn find_commands(arguments: &[String]) -> Vec<Inner> {
     actions.skip(1).map(command).collect()
 }
 
-fn xargs_commands(arguments: &[String], command: &[String], input: Option<&str>) -> Vec<Inner> {
+fn xargs_commands(own: &[String], command: &[String], input: Option<&str>) -> Vec<Inner> {
     const MAX_ITEM_BYTES: usize = 256;
     let unknown = UNKNOWN.to_string();
-    let own = &arguments[..arguments.len() - command.len()];
     let input = input.unwrap_or(&unknown);
     let Some(marker) = values(own, 'I', "--replace").next() else {
         let items = input.split_whitespace().map(str::to_owned);

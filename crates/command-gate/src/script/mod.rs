@@ -44,6 +44,8 @@ struct Parser<'a> {
 struct Document {
     delimiter: String,
     quoted: bool,
+    /// Whether tabs may stand before the delimiter.
+    indented: bool,
     /// The index of its command, once that has ended.
     reader: Option<usize>,
 }
@@ -85,6 +87,10 @@ impl Parser<'_> {
             } else if self.eat("|&") || self.eat("|") {
                 self.end(&mut command);
                 command.piped = true;
+            } else if let Some(length) = word::arithmetic_length(self.rest)
+                && self.rest[..length].contains("<<")
+            {
+                self.rest = &self.rest[length..];
             } else if self.eat("(") {
                 self.end(&mut command);
                 open += 1;
@@ -127,6 +133,7 @@ impl Parser<'_> {
             "<<" | "<<-" => self.documents.push(Document {
                 delimiter: target.text(),
                 quoted: start[..start.len() - self.rest.len()].contains(['\'', '"', '\\']),
+                indented: operator == "<<-",
                 reader: None,
             }),
             "<&" | ">&" if target.text().bytes().all(|b| b.is_ascii_digit() || b == b'-') => {}
@@ -139,7 +146,10 @@ impl Parser<'_> {
     fn read_documents(&mut self) -> Result<(), TooDeep> {
         for document in take(&mut self.documents) {
             let mut lines = self.rest.split_inclusive('\n');
-            let inside = lines.by_ref().take_while(|line| line.trim() != document.delimiter);
+            let inside = lines.by_ref().take_while(|line| {
+                let line = line.trim_start_matches(|c| document.indented && c == '\t');
+                line.trim_end_matches(['\r', '\n']) != document.delimiter
+            });
             let (body, after) = self.rest.split_at(inside.map(str::len).sum());
             let input = if document.quoted {
                 Word(vec![Part::Text(body.to_owned())])

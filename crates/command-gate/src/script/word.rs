@@ -14,6 +14,11 @@ pub enum Part {
         name: String,
         quoted: bool,
     },
+    /// What a substitution plainly prints.
+    Output {
+        text: String,
+        quoted: bool,
+    },
     /// What only running the line would tell.
     Unknown,
 }
@@ -23,7 +28,7 @@ impl Word {
     pub fn text(&self) -> String {
         self.0.iter().fold(String::new(), |mut text, part| {
             match part {
-                Part::Text(fixed) => text.push_str(fixed),
+                Part::Text(fixed) | Part::Output { text: fixed, .. } => text.push_str(fixed),
                 Part::Brace(c) => text.push(*c),
                 Part::Variable { .. } | Part::Unknown => {}
             }
@@ -44,7 +49,7 @@ pub fn starts_process_substitution(text: &str) -> bool {
 }
 
 /// The length of a leading `((1 << 2))`, whose `<<` starts no here-document.
-fn arithmetic_length(text: &str) -> Option<usize> {
+pub fn arithmetic_length(text: &str) -> Option<usize> {
     let inside = text.strip_prefix("((")?;
     let end = inside.find(['(', ')', '`'])?;
     inside[end..].starts_with("))").then_some(end + 4)
@@ -89,7 +94,7 @@ impl Parser<'_> {
             Some('$') if self.eat("\"") => self.quoted(word, Some('"'))?,
             Some('$') if self.eat("'") => self.escaped(word),
             Some('$') => self.dollar(word, false)?,
-            Some('`') => self.backquoted(word)?,
+            Some('`') => self.backquoted(word, false)?,
             Some('\\') => self.next().filter(|&c| c != '\n').into_iter().for_each(|c| word.push(c)),
             Some(c @ ('{' | ',' | '}')) => word.0.push(Part::Brace(c)),
             Some(c) => word.push(c),
@@ -109,7 +114,7 @@ impl Parser<'_> {
         while let Some(c) = self.next().filter(|&c| Some(c) != end) {
             match c {
                 '$' => self.dollar(word, true)?,
-                '`' => self.backquoted(word)?,
+                '`' => self.backquoted(word, true)?,
                 '\\' if self.eat("\n") => {}
                 '\\' if self.rest.starts_with(['$', '`', '"', '\\']) => {
                     word.push(self.next().unwrap_or(c));
@@ -152,7 +157,7 @@ impl Parser<'_> {
         if self.eat("(") {
             let first = self.commands.len();
             self.nested(|parser| parser.list(true))?;
-            word.0.push(self.output_from(first));
+            word.0.push(self.output_from(first, quoted));
             return Ok(());
         }
         let braced = self.eat("{");
@@ -171,7 +176,7 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn backquoted(&mut self, word: &mut Word) -> Result<(), TooDeep> {
+    fn backquoted(&mut self, word: &mut Word, quoted: bool) -> Result<(), TooDeep> {
         let mut inner = String::new();
         while let Some(c) = self.next().filter(|&c| c != '`') {
             let escapes = c == '\\' && self.rest.starts_with(['$', '`', '\\']);
@@ -180,23 +185,23 @@ impl Parser<'_> {
         let first = self.commands.len();
         let commands = self.nested(|parser| super::parse(&inner, parser.depth))?;
         self.commands.extend(commands);
-        word.0.push(self.output_from(first));
+        word.0.push(self.output_from(first, quoted));
         Ok(())
     }
 
     /// What a substitution prints, where that is plain to see, as in `$(which ssh)`.
-    fn output_from(&self, first: usize) -> Part {
+    fn output_from(&self, first: usize, quoted: bool) -> Part {
         let [command] = &self.commands[first..] else { return Part::Unknown };
         let fixed = |word: &Word| word.0.iter().all(|part| matches!(part, Part::Text(_)));
         let texts: Vec<String> = command.words.iter().map(Word::text).collect();
-        match texts.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["echo" | "printf" | "which", name]
-            | ["command" | "type", "-v" | "-p" | "-P", name]
-                if command.words.iter().all(fixed) =>
-            {
-                Part::Text(name.to_owned())
+        let printed = match texts.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            _ if !command.words.iter().all(fixed) => return Part::Unknown,
+            ["printf" | "which", name] | ["command" | "type", "-v" | "-p" | "-P", name] => {
+                name.into()
             }
-            _ => Part::Unknown,
-        }
+            ["echo", ref words @ ..] => words.join(" "),
+            _ => return Part::Unknown,
+        };
+        Part::Output { text: printed, quoted }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::options::{Flag, Invocation, SCP_VALUED, SFTP_VALUED, getopt};
 use super::{judge_destination, policy};
-use crate::{Decision, Rules};
+use crate::{Decision, Gate};
 
 const RSYNC_VALUED: &str = "BefMT@";
 /// Those of rsync's long options whose separate value may hold a colon.
@@ -22,22 +22,22 @@ pub fn remote_part(operand: &str) -> Option<&str> {
     Some(&operand[..end]).filter(|host| !host.is_empty() && !host.contains('/'))
 }
 
-pub fn scp(rules: &Rules, arguments: &[String]) -> Option<Decision> {
+pub fn scp(gate: &Gate, arguments: &[String]) -> Option<Decision> {
     let (flags, operands) = flags_anywhere(arguments, SCP_VALUED);
     judge(
-        rules,
+        gate,
         operands.into_iter().filter_map(remote_part),
         flags.into_iter().filter_map(policy::transfer_objection),
     )
 }
 
-pub fn sftp(rules: &Rules, arguments: &[String]) -> Option<Decision> {
+pub fn sftp(gate: &Gate, arguments: &[String]) -> Option<Decision> {
     let (flags, operands) = flags_anywhere(arguments, SFTP_VALUED);
     let host = operands.first().map(|operand| remote_part(operand).unwrap_or(operand));
-    judge(rules, host.into_iter(), flags.into_iter().filter_map(policy::transfer_objection))
+    judge(gate, host.into_iter(), flags.into_iter().filter_map(policy::transfer_objection))
 }
 
-pub fn rsync(rules: &Rules, arguments: &[String]) -> Option<Decision> {
+pub fn rsync(gate: &Gate, arguments: &[String]) -> Option<Decision> {
     let (mut rest, mut remotes, mut shells) = (arguments, Vec::new(), Vec::new());
     while let Some(word) = rest.split_off_first() {
         let mut next = || rest.split_off_first().map_or("", String::as_str);
@@ -54,7 +54,7 @@ pub fn rsync(rules: &Rules, arguments: &[String]) -> Option<Decision> {
             shells.extend(word[at..].starts_with('e').then_some(value.trim_start_matches('=')));
         }
     }
-    judge(rules, remotes.into_iter(), shells.into_iter().filter_map(remote_shell))
+    judge(gate, remotes.into_iter(), shells.into_iter().filter_map(remote_shell))
 }
 
 /// rsync's `-e` may name ssh and harmless options, and nothing else.
@@ -83,13 +83,13 @@ fn flags_anywhere<'a>(mut words: &'a [String], valued: &str) -> (Vec<Flag<'a>>, 
 }
 
 fn judge<'a>(
-    rules: &Rules,
+    gate: &Gate,
     remotes: impl Iterator<Item = &'a str>,
     objections: impl Iterator<Item = Decision>,
 ) -> Option<Decision> {
     let copies = |remote| {
         Decision::ask("transfer", format_args!("this copies files to or from {remote}"))
-            .and(judge_destination(rules, remote))
+            .and(judge_destination(gate, remote))
     };
     Decision::strictest(remotes.map(copies).chain(objections))
 }
