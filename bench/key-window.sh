@@ -30,6 +30,22 @@ grep '^|' close.row
 compare 'doctor, 2 keys' 'key-window doctor' 'one bare login' "$login" --runs 5
 compare 'login through the sign-only socket' "$shared -S none plain true" 'login with the key file' "$login" "${few[@]}"
 
+# What an agent does all day. The shared run pays for its one login too.
+cp /etc/operator/keys.toml keys.two
+key-window add nas-ro operator-ro@127.0.0.1 --always >/dev/null
+ro-menu install --key "$keys/operator-nas-ro.pub" --from 127.0.0.1 >/dev/null
+key-window ssh-config --control-dir "$STAGE" >ssh_config
+cat >diagnose <<'SCRIPT'
+for _ in $(seq 20); do
+    for line in uptime 'df -h' 'free -m' 'uname -a' 'ip -br address'; do "$@" nas-ro "$line"; done
+done
+SCRIPT
+WARMUP=0 PREPARE="sh -c '$shared -O exit nas-ro 2>/dev/null || true'" \
+    compare '100 diagnostic commands, generated ssh_config' "sh -e diagnose $shared" \
+    'a new connection each' "sh -e diagnose $shared -S none" --runs 2
+cp keys.two /etc/operator/keys.toml
+key-window reload >/dev/null
+
 key-window open vps-rw 30 >/dev/null
 for alias in vps-rw plain; do $shared -n "$alias" true; done
 compare 'guarded command, shared connection' "$shared vps-rw true" 'no guard' "$shared plain true" --runs 300
