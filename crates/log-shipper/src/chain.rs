@@ -3,17 +3,13 @@
 use std::fmt;
 
 use leash_audit::{Header, ROTATE_EVENT, TORN_EVENT, Torn};
-use rayon::prelude::*;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::lines::MAX_LINE_BYTES;
+use crate::skim;
 
 type Hash = [u8; 32];
-
-/// How many lines are parsed side by side, and the least that is worth a thread.
-const BATCH_LINES: usize = 8192;
-const SHARE_LINES: usize = 128;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
@@ -73,37 +69,15 @@ impl fmt::Display for Kind {
     }
 }
 
-/// What can be known of a line without its neighbours.
-struct Link {
-    hash: Hash,
-    record: Option<Claim>,
-}
-
-struct Claim {
-    seq: u64,
-    prev: [u8; 64],
-    rotates: bool,
-    vouches: bool,
-}
-
-impl Link {
-    fn of(line: &[u8]) -> Self {
-        let header = Header::parse(line).filter(|_| line.len() <= MAX_LINE_BYTES);
-        let record = header.map(|header| Claim {
-            seq: header.seq,
-            prev: header.prev.as_bytes().try_into().unwrap_or([0; 64]),
-            rotates: header.event == ROTATE_EVENT,
-            vouches: header.event == TORN_EVENT,
-        });
-        Self { hash: Sha256::digest(line).into(), record }
+/// Whether `record` names `hash` as that of the line before it.
+fn follows(record: &Header, hash: &Hash) -> bool {
+    // Unlike a table, arithmetic lets the compiler do many digits at once.
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    let mut hex = [[0; 2]; 32];
+    for (pair, byte) in hex.iter_mut().zip(hash) {
+        *pair = [digit(byte >> 4), digit(byte & 15)];
     }
-}
-
-impl Claim {
-    fn follows(&self, hash: &Hash) -> bool {
-        let mut hex = [0; 64];
-        hex::encode_to_slice(hash, &mut hex).is_ok() && hex == self.prev
-    }
+    hex.as_flattened() == record.prev.as_bytes()
 }
 
 /// Lines that are not records, until the next record says whether a failed write left them.
@@ -157,21 +131,16 @@ impl Checker {
 
     /// Takes the next bytes, cut anywhere.
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Finding> {
-        let mut lines = Vec::new();
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', bytes) {
             if self.unfinished.is_empty() {
-                lines.push(&bytes[start..end]);
+                self.check(&bytes[start..end]);
             } else {
                 self.hold(&bytes[..end]);
                 self.check_held();
             }
-            if lines.len() == BATCH_LINES {
-                self.check_all(&std::mem::take(&mut lines));
-            }
             start = end + 1;
         }
-        self.check_all(&lines);
         self.hold(&bytes[start..]);
         std::mem::take(&mut self.findings)
     }
@@ -194,23 +163,15 @@ impl Checker {
 
     fn check_held(&mut self) {
         let line = std::mem::take(&mut self.unfinished);
-        self.check(&line, Link::of(&line));
+        self.check(&line);
     }
 
-    fn check_all(&mut self, lines: &[&[u8]]) {
-        let links: Vec<Link> = if lines.len() < 2 * SHARE_LINES {
-            lines.iter().map(|line| Link::of(line)).collect()
-        } else {
-            lines.par_iter().with_min_len(SHARE_LINES).map(|line| Link::of(line)).collect()
-        };
-        lines.iter().zip(links).for_each(|(line, link)| self.check(line, link));
-    }
-
-    fn check(&mut self, line: &[u8], link: Link) {
+    fn check(&mut self, line: &[u8]) {
         self.line += 1;
-        let Some(record) = link.record else {
+        let hash = Sha256::digest(line).into();
+        let Some(record) = skim::header(line).filter(|_| line.len() <= MAX_LINE_BYTES) else {
             let fresh = || Debris { first_line: self.line, ..Debris::default() };
-            return self.debris.get_or_insert_with(fresh).add(line, link.hash);
+            return self.debris.get_or_insert_with(fresh).add(line, hash);
         };
         let finding = match self.debris.take() {
             _ if self.joining => None,
@@ -221,32 +182,34 @@ impl Checker {
             None => self.judge(&record).map(|kind| Finding { line: self.line, kind }),
         };
         self.findings.extend(finding);
-        (self.seq, self.hash, self.joining) = (record.seq, link.hash, false);
+        (self.seq, self.hash, self.joining) = (record.seq, hash, false);
         self.records += 1;
     }
 
-    fn judge(&self, record: &Claim) -> Option<Kind> {
+    fn judge(&self, record: &Header) -> Option<Kind> {
         let (after, seq) = (self.seq, record.seq);
         match seq.checked_sub(after) {
-            Some(1) if record.follows(&self.hash) => None,
+            Some(1) if follows(record, &self.hash) => None,
             Some(1) => Some(Kind::Altered { seq }),
-            Some(2..) if self.records == 0 && record.rotates => Some(Kind::Rotated { seq }),
+            Some(2..) if self.records == 0 && record.event == ROTATE_EVENT => {
+                Some(Kind::Rotated { seq })
+            }
             Some(2..) => Some(Kind::Missing { after, seq }),
-            _ if seq == 1 && record.follows(&Hash::default()) => Some(Kind::Restarted { after }),
+            _ if seq == 1 && follows(record, &Hash::default()) => Some(Kind::Restarted { after }),
             _ => Some(Kind::OutOfOrder { after, seq }),
         }
     }
 
-    fn is_vouched_for(&self, debris: &Debris, record: &Claim, line: &[u8]) -> bool {
+    fn is_vouched_for(&self, debris: &Debris, record: &Header, line: &[u8]) -> bool {
         let expected = Torn {
             torn_bytes: debris.bytes,
             torn_sha256: hex::encode(debris.all.clone().finalize()),
             resumes: hex::encode(self.hash),
         };
-        record.vouches
+        record.event == TORN_EVENT
             && debris.bytes <= MAX_LINE_BYTES
             && record.seq.checked_sub(self.seq) == Some(1)
-            && record.follows(&debris.last)
+            && follows(record, &debris.last)
             && serde_json::from_slice(line).ok() == Some(expected)
     }
 }

@@ -15,6 +15,7 @@ pub mod protocol;
 pub mod read;
 pub mod rotate;
 pub mod ship;
+mod skim;
 pub mod status;
 
 pub const TOOL: &str = "log-shipper";

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use leash_audit::{BREAKER_EVENT, Header};
+use leash_audit::{BREAKER_EVENT, MAX_RECORD_BYTES};
 use leash_cli::escape;
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ impl Notice {
 
     /// From a sender's log. Its words are the sender's, so they are cut and quoted.
     pub fn of_record(line: &[u8]) -> Option<Self> {
-        let header = Header::parse(line)?;
+        let header = crate::skim::header(line)?;
         let what = match (&*header.tool, &*header.event) {
             ("key-window", "open") => "window opened",
             ("key-window", "extend") => "window extended",
@@ -43,7 +43,9 @@ impl Notice {
         };
         let time = header.time.parse::<Timestamp>().ok();
         let mut text = time.map_or(what.to_owned(), |time| format!("{what} at {time:.0}"));
-        let record: Value = serde_json::from_slice(line).unwrap_or_default();
+        // Parsed, a line can take thirty times its size.
+        let whole = &line[..line.len().min(MAX_RECORD_BYTES + 1)];
+        let record: Value = serde_json::from_slice(whole).unwrap_or_default();
         let tool = (header.event == BREAKER_EVENT).then_some("tool");
         for field in tool.into_iter().chain(["limit", "key", "seconds", "who", "reason"]) {
             match &record[field] {

@@ -1,15 +1,15 @@
 //! `verify`.
 
-use std::io::Read;
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
-use leash_audit::Header;
 use leash_cli::{Context, Error, Result, Tone, escape, paint, print, print_json};
 use serde::Serialize;
 
 use super::chains::{self, Chain, ChainLines};
 use crate::chain::{Checker, Finding, Kind};
+use crate::skim;
 
 struct Reporter {
     as_json: bool,
@@ -95,19 +95,19 @@ fn join_continuations(chains: Vec<Chain>) -> Vec<Chain> {
 /// A file that opens with its own `rotate` record can stand alone; any other needs what came before.
 fn stands_alone(log: &Chain) -> bool {
     let mut lines = ChainLines::new(log);
-    let first = lines.next_line().ok().flatten().and_then(Header::parse);
+    let first = lines.next_line().ok().flatten().and_then(skim::header);
     first.is_some_and(|first| first.event == leash_audit::ROTATE_EVENT)
 }
 
 fn check(log: &Chain, reporter: &mut Reporter) -> Result<u64> {
     let mut checker = Checker::default();
-    let mut block = Vec::with_capacity(1 << 20);
     for part in &log.parts {
         let mut input = part.open()?;
-        while (&mut input).take(1 << 20).read_to_end(&mut block).context(part.path.display())? > 0 {
-            reporter.report(&part.path, checker.feed(&block));
-            reporter.progress.inc(block.len() as u64);
-            block.clear();
+        while let block @ [_, ..] = input.fill_buf().context(part.path.display())? {
+            let length = block.len();
+            reporter.report(&part.path, checker.feed(block));
+            reporter.progress.inc(length as u64);
+            input.consume(length);
         }
         reporter.report(&part.path, checker.end_file());
     }
@@ -117,7 +117,7 @@ fn check(log: &Chain, reporter: &mut Reporter) -> Result<u64> {
 /// Reads on to the next record that is numbered above `after`, and returns its `seq`.
 fn next_record(lines: &mut ChainLines, after: u64) -> Result<Option<u64>> {
     while let Some(line) = lines.next_line()? {
-        if let Some(header) = Header::parse(line).filter(|header| header.seq > after) {
+        if let Some(header) = skim::header(line).filter(|header| header.seq > after) {
             return Ok(Some(header.seq));
         }
     }
