@@ -7,6 +7,7 @@ use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::{Entry, lines};
 use nix::unistd::{AccessFlags, Group, User, access};
 
+use crate::sshd::Settings;
 use crate::{Setup, run, system_command};
 
 /// Marks the accounts that are ours to change and to remove.
@@ -117,9 +118,24 @@ impl Setup {
             }
         }
         new.extend(replacement.unwrap_or_default());
+        self.write_keys(account, &new, line)
+    }
+
+    /// Makes `line` the only one in the account's authorized_keys.
+    pub fn authorize_alone(&mut self, account: &str, line: &str) -> Result<()> {
+        self.write_keys(account, line.as_bytes(), line)
+    }
+
+    /// Refuses if sshd would let the key of `new_line` past its forced command.
+    fn write_keys(&mut self, account: &str, content: &[u8], new_line: &str) -> Result<()> {
+        let from = Entry::parse(new_line.as_bytes()).and_then(|entry| entry.option("from"));
+        // If sshd cannot be asked, `sshd::report_problems` says so.
+        if let Ok(settings) = Settings::read(account, &from.unwrap_or_default()) {
+            settings.bypasses(account).into_iter().try_for_each(Err)?;
+        }
         self.folder(&home_of(account).join(".ssh"), 0o755, "root", "root")?;
         // sshd reads the file as the account, so 0600 would break the login.
-        self.file(&path, &new, 0o644, "root")
+        self.file(&authorized_keys_of(account), content, 0o644, "root")
     }
 
     /// Removes one of our accounts with its keys. The keys go first, so that access ends even if the rest fails.

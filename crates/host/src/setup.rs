@@ -22,7 +22,12 @@ impl Setup {
             return Err(Error::new("this changes the system, and needs root")
                 .hint("run it with sudo, or add --dry-run to see the steps"));
         }
-        Ok(Self { dry_run, changes: 0 })
+        Ok(Self::for_own_files(dry_run))
+    }
+
+    /// For steps that any account can take, in folders of its own.
+    pub fn for_own_files(dry_run: bool) -> Self {
+        Self { dry_run, changes: 0 }
     }
 
     pub fn is_dry_run(&self) -> bool {

@@ -1,6 +1,7 @@
 //! What the live sshd configuration means for one of our accounts.
 
 use std::ffi::CString;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
 use leash_cli::{Context, Error, Findings, Result};
@@ -10,24 +11,29 @@ use crate::{authorized_keys_of, run, system_command};
 
 /// sshd's effective settings for one account and client address, `Match` blocks included.
 #[derive(Debug)]
-pub struct Settings(Vec<(String, String)>);
+pub struct Settings {
+    values: Vec<(String, String)>,
+    address: IpAddr,
+}
 
 impl Settings {
-    pub fn read(account: &str, address: &str) -> Result<Self> {
+    /// `from` is a key's `from=` list. Its first address stands for the client.
+    pub fn read(account: &str, from: &str) -> Result<Self> {
+        let address = from.split([',', '/']).find_map(|part| part.trim().parse().ok());
+        let address = address.unwrap_or(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1)));
         let connection = format!("user={account},host={address},addr={address}");
         // -G, unlike -T, needs neither host keys nor a running sshd's /run folder; it came with 9.3.
         let dump = |flag| run(system_command("sshd").args([flag, "-C", &connection]));
         let text = dump("-G").or_else(|_| dump("-T")).context("cannot read sshd's settings");
         let text = text.hint("run this as root, on a server where OpenSSH's sshd is running")?;
         let settings = text.lines().filter_map(|line| line.split_once(' '));
-        Ok(Self(
-            settings.map(|(name, value)| (name.to_ascii_lowercase(), value.to_owned())).collect(),
-        ))
+        let values = settings.map(|(name, value)| (name.to_ascii_lowercase(), value.to_owned()));
+        Ok(Self { values: values.collect(), address })
     }
 
     /// Every word that a setting has, over all its lines.
     pub fn words<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0
+        self.values
             .iter()
             .filter(move |(found, _)| found == name)
             .flat_map(|(_, value)| value.split(' '))
@@ -53,14 +59,39 @@ impl Settings {
 
     /// Whether a list such as `AllowUsers` holds one of `names`; `None` if there is no list.
     fn lists(&self, list: &str, names: &[String]) -> Option<bool> {
-        let mut patterns =
-            self.words(list).map(|word| word.split('@').next().unwrap_or(word)).peekable();
-        patterns.peek()?;
-        Some(patterns.any(|pattern| {
-            glob::Pattern::new(pattern)
-                .is_ok_and(|pattern| names.iter().any(|name| pattern.matches(name)))
+        let mut entries = self.words(list).peekable();
+        entries.peek()?;
+        Some(entries.any(|entry| {
+            let (name_pattern, hosts) = entry.split_once('@').unwrap_or((entry, "*"));
+            let (denied, allowed): (Vec<_>, Vec<_>) =
+                hosts.split(',').partition(|host| host.starts_with('!'));
+            let is_client = |host: &&str| self.is_client(host.trim_start_matches('!'));
+            names.iter().any(|name| matches(name_pattern, name))
+                && allowed.iter().any(is_client)
+                && !denied.iter().any(is_client)
         }))
     }
+
+    fn is_client(&self, pattern: &str) -> bool {
+        let bits = |address| match address {
+            IpAddr::V4(address) => u128::from(address.to_bits()) << 96,
+            IpAddr::V6(address) => address.to_bits(),
+        };
+        let network = pattern.split_once('/').and_then(|(start, length)| {
+            Some((start.parse::<IpAddr>().ok()?, length.parse().ok()?))
+        });
+        match network {
+            Some((start, length)) => {
+                start.is_ipv4() == self.address.is_ipv4()
+                    && (bits(start) ^ bits(self.address)).leading_zeros() >= length
+            }
+            None => matches(pattern, &self.address.to_string()),
+        }
+    }
+}
+
+fn matches(pattern: &str, text: &str) -> bool {
+    glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(text))
 }
 
 /// The names of every group that a user is in.
@@ -70,8 +101,8 @@ pub fn groups_of(user: &User) -> Result<Vec<String>> {
 }
 
 /// Settings that would shut the account out, or get round its forced command.
-pub fn problems(user: &User, address: &str) -> Result<Vec<Error>> {
-    let settings = Settings::read(&user.name, address)?;
+pub fn problems(user: &User, from: &str) -> Result<Vec<Error>> {
+    let settings = Settings::read(&user.name, from)?;
     let mut problems = settings.bypasses(&user.name);
     problems.extend(settings.obstacles(user)?);
     Ok(problems)
@@ -151,13 +182,25 @@ fn to_override(name: &str, checks: &[(bool, &str, &str)]) -> Vec<Error> {
 /// These act on the login shell, before a forced command can clear them.
 fn steers_programs(accepted: &str) -> bool {
     let dangerous = ["LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "BASH_ENV", "ENV", "GCONV_PATH"];
-    glob::Pattern::new(accepted)
-        .is_ok_and(|pattern| dangerous.iter().any(|name| pattern.matches(name)))
+    dangerous.iter().any(|name| matches(accepted, name))
+}
+
+/// For the end of an install: prints what would keep the account from logging in, and says whether all is well.
+pub fn report_problems(tool: &str, account: &str, from: &str) -> Result<bool> {
+    let Some(user) = User::from_name(account)? else { return Ok(true) };
+    match problems(&user, from) {
+        Ok(problems) => Ok(problems.iter().inspect(|problem| problem.report(tool)).count() == 0),
+        // sshd may not be running yet.
+        Err(unknown) => {
+            leash_cli::print_error(unknown.render(tool, "warning"));
+            Ok(true)
+        }
+    }
 }
 
 /// Adds the result of `problems` to a doctor's findings.
-pub fn check(user: &User, address: &str, findings: &mut Findings) {
-    match problems(user, address) {
+pub fn check(user: &User, from: &str, findings: &mut Findings) {
+    match problems(user, from) {
         Ok(none) if none.is_empty() => {
             findings.ok(format_args!("sshd lets {} in, to its forced command", user.name))
         }

@@ -121,8 +121,8 @@ impl Expander<'_> {
             parts.arguments.clear();
             parts.add(path, Some(real));
         }
-        // Given one file, a search would not name it, as it would have for the folder.
-        if depth == 0 && !parts.left_out.is_empty() && parts.arguments.len() == 1 {
+        // Given no file a search would read its input, and given one it would not name it.
+        if depth == 0 && !parts.left_out.is_empty() && parts.arguments.len() <= 1 {
             parts.arguments.push("/dev/null".into());
         }
         into.append(parts);

@@ -45,9 +45,7 @@ fn dispatch(Cli { places, key_name, verb }: Cli) -> Result<ExitCode> {
         Some(Verb::Selftest { json }) => admin::selftest(&places, json),
         Some(Verb::Suggest { top, json }) => admin::suggest(&places, top, json),
         Some(Verb::Doctor { json }) => Ok(admin::doctor(&places).report(json)),
-        Some(Verb::Install(request)) => {
-            admin::install(&places, &request, key_name).map(|()| ExitCode::SUCCESS)
-        }
+        Some(Verb::Install(request)) => admin::install(&places, &request, key_name),
         Some(Verb::Uninstall { dry_run }) => admin::uninstall(dry_run).map(|()| ExitCode::SUCCESS),
     }
 }

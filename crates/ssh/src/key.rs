@@ -14,6 +14,20 @@ pub struct PublicKey {
     blob: Vec<u8>,
 }
 
+/// Makes an Ed25519 key pair, `file` and `file.pub`, with the file's name as its comment.
+pub fn generate_key(file: &Path, ask_for_passphrase: bool) -> Result<()> {
+    let mut keygen = std::process::Command::new("ssh-keygen");
+    keygen
+        .args(["-q", "-t", "ed25519", "-C"])
+        .arg(file.file_name().unwrap_or_default())
+        .arg("-f")
+        .arg(file);
+    if !ask_for_passphrase {
+        keygen.args(["-N", ""]);
+    }
+    if keygen.status()?.success() { Ok(()) } else { Err(Error::new("ssh-keygen failed")) }
+}
+
 impl PublicKey {
     /// From the base64 field of a key's line.
     ///

@@ -4,10 +4,11 @@
 pub mod authorized_keys;
 mod client;
 mod key;
+pub mod known_hosts;
 mod transfer;
 
 pub use client::{Destination, pinned_ssh};
-pub use key::PublicKey;
+pub use key::{PublicKey, generate_key};
 #[cfg(unix)]
 pub use transfer::explain_to_sftp_client;
 pub use transfer::transfer_program;

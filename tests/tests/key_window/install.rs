@@ -89,7 +89,7 @@ fn install_authorises_no_key_where_a_login_could_be_traced() {
     let dumpable = "echo 1 >/run/1; mount --bind /run/1 /proc/sys/fs/suid_dumpable";
     server.0.sh(&format!("rm /etc/ssh/sshrc; {dumpable}")).succeeds();
     install().exits(1).complains("suid_dumpable");
-    server.0.sh("cd /var/lib; mount -o bind,noexec operator operator").succeeds();
+    server.0.sh("echo 0 >/run/1; cd /var/lib; mkdir -p operator; mount -o bind,noexec operator operator").succeeds();
     install().exits(1).complains("noexec");
     server.ssh("true").run().exits(255);
 }

@@ -106,7 +106,7 @@ fn add_changes_nothing_until_the_host_key_is_vouched_for() {
         laptop.run(&format!("add pi.lan {} --always{flags}", laptop.sshd.destination()))
     };
     add("").exits(1).complains("not confirmed");
-    add(" --fingerprint SHA256:wrong").exits(1).complains("no host key with the fingerprint");
+    add(" --fingerprint SHA256:wrong").exits(1).complains("no key with the fingerprint");
     add(" --dry-run").succeeds().prints("would make the key");
     assert!(!laptop.path("keys").exists() && !laptop.path("known_hosts").exists());
 

@@ -191,6 +191,8 @@ fn doctor_names_each_fault_with_its_fix() {
             "with its default files",
             INSTALL,
         ),
+        (&sshd("AllowUsers operator-ro@192.0.2.0/24"), "AllowUsers has no entry", mend_sshd),
+        (&sshd("DenyUsers *@127.0.0.0/8"), "DenyUsers has an entry", mend_sshd),
         (&sshd("AllowUsers admin"), "add operator-ro to AllowUsers", mend_sshd),
         (
             &sshd("Match Address 127.0.0.0/8\nForceCommand /bin/sh"),
@@ -221,5 +223,15 @@ fn doctor_names_each_fault_with_its_fix() {
         machine.sh("ro-menu doctor").exits(1).prints(finding).prints("hint: ");
         machine.sh(mend).succeeds();
     }
+    machine.sh(&sshd("DenyUsers *@192.0.2.9\nAllowUsers operator-*@127.*")).succeeds();
     assert_eq!(machine.sh("ro-menu doctor --json").succeeds().json()["healthy"], true);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn install_lets_no_key_in_that_sshd_would_give_a_shell() {
+    let machine = fresh_server();
+    machine.write("/etc/ssh/sshd_config.d/shell.conf", "ForceCommand /bin/sh\n");
+    machine.sh(INSTALL).fails().complains("ForceCommand none");
+    machine.sh("test ! -e ~operator-ro/.ssh/authorized_keys").succeeds();
 }

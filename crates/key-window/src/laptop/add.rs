@@ -1,18 +1,18 @@
 //! `add`: a new key, its server's pin, and its entry in keys.toml.
 
-use std::io::{Write, stderr, stdin};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use leash_cli::{Context, Error, Result, escape, print};
-use leash_ssh::PublicKey;
+use leash_cli::{Error, Result, print};
+use leash_host::Setup;
+use leash_ssh::known_hosts::{Word, choose_pin};
 
 use super::agent::Agent;
 use super::key_file::{KeyFile, public_path};
 use super::keys::{Config, Key};
+use super::reload;
 use super::remote::own_address;
-use super::{known_hosts, reload};
 use crate::cli::AddArgs;
 use crate::protocol::WRITE_ACCOUNT;
 use crate::{TOOL, files};
@@ -22,28 +22,27 @@ pub fn run(args: &AddArgs) -> Result<ExitCode> {
     let text = with_entry(&path, args)?;
     let config = Config::parse(&text, &path)?;
     let key = config.key(&args.name)?;
-    let pin = choose_pin(args, &config.known_hosts)?;
+    let word = Word::new(args.fingerprint.as_deref(), args.dry_run);
+    let pin = choose_pin(&args.destination, &config.known_hosts, word)?;
 
-    let step = |what: String, action: &dyn Fn() -> Result<()>| -> Result<()> {
-        if !args.dry_run {
-            action().context(format_args!("cannot {what}"))?;
-        }
-        print(format_args!("{} {}", if args.dry_run { "would" } else { "done:" }, escape(&what)));
-        Ok(())
-    };
+    let mut setup = Setup::for_own_files(args.dry_run);
     // A lease key has no passphrase, because `close` never asks for anything.
     let lease = key.lease().map(|lease| (&lease.file, false));
     for (file, passphrase) in [(&key.file, args.passphrase)].into_iter().chain(lease) {
         if !file.exists() {
-            step(format!("make the key {}", file.display()), &|| make_key(file, passphrase))?;
+            setup.change(format!("make the key {}", file.display()), || {
+                make_key(file, passphrase)
+            })?;
         }
     }
     if let Some(host_key) = pin {
         let line = format!("{} {host_key}\n", args.destination.known_hosts_name());
         let what = format!("pin {} in {}", host_key.fingerprint(), config.known_hosts.display());
-        step(what, &|| save(&config.known_hosts, &(existing_text(&config.known_hosts)? + &line)))?;
+        setup.change(what, || {
+            save(&config.known_hosts, &(existing_text(&config.known_hosts)? + &line))
+        })?;
     }
-    step(format!("add {} to {}", args.name, path.display()), &|| save(&path, &text))?;
+    setup.change(format!("add {} to {}", args.name, path.display()), || save(&path, &text))?;
     if args.dry_run {
         return Ok(ExitCode::SUCCESS);
     }
@@ -98,55 +97,9 @@ fn with_entry(path: &Path, args: &AddArgs) -> Result<String> {
     Ok(text)
 }
 
-/// The host key to pin, once the owner has vouched for it; `None` if one is pinned already.
-fn choose_pin(args: &AddArgs, pins: &Path) -> Result<Option<PublicKey>> {
-    let host = args.destination.known_hosts_name();
-    let pinned = known_hosts::lines_for(&args.destination, pins)?;
-    let mut keys = match &pinned[..] {
-        [] => known_hosts::scan(&args.destination)?,
-        lines => lines.iter().filter_map(|line| known_hosts::key_of(line)).collect(),
-    };
-    if let Some(expected) = &args.fingerprint {
-        keys.retain(|key| key.fingerprint() == expected.trim());
-        if keys.is_empty() {
-            return Err(Error::new(format!(
-                "{host} has no host key with the fingerprint {expected}"
-            ))
-            .hint("find out why before you trust this server"));
-        }
-    }
-    let Some(key) = keys.into_iter().next().filter(|_| pinned.is_empty()) else { return Ok(None) };
-    print(format_args!("{host} has the host key {} ({})", key.fingerprint(), key.algorithm()));
-    if args.fingerprint.is_none() && !args.dry_run {
-        confirm()?;
-    }
-    Ok(Some(key))
-}
-
-fn confirm() -> Result<()> {
-    let question = "On the server, `ssh-keyscan localhost | ssh-keygen -lf -` shows the true one. Do they match? [yes/no] ";
-    stderr().write_all(question.as_bytes())?;
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    if matches!(answer.trim().to_lowercase().as_str(), "yes" | "y") {
-        return Ok(());
-    }
-    Err(Error::new("the host key was not confirmed, and nothing was changed")
-        .hint("answer yes, or pass --fingerprint SHA256:…"))
-}
-
 fn make_key(file: &Path, ask_for_passphrase: bool) -> Result<()> {
     files::trusted_folder(file.parent().unwrap_or(file), 0o700)?;
-    let mut keygen = Command::new("ssh-keygen");
-    keygen
-        .args(["-q", "-t", "ed25519", "-C"])
-        .arg(file.file_name().unwrap_or_default())
-        .arg("-f")
-        .arg(file);
-    if !ask_for_passphrase {
-        keygen.args(["-N", ""]);
-    }
-    if keygen.status()?.success() { Ok(()) } else { Err(Error::new("ssh-keygen failed")) }
+    leash_ssh::generate_key(file, ask_for_passphrase)
 }
 
 /// Keeps a file's mode, and writes through a link to it.

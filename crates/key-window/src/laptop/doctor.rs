@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use leash_cli::{Context, Error, Findings, Result};
-use leash_ssh::{Destination, pinned_ssh};
+use leash_ssh::{Destination, known_hosts, pinned_ssh};
 use nix::unistd::User;
 
 use super::agent::Agent;
@@ -17,7 +17,7 @@ use super::reload::{identity_file, published_known_hosts};
 use super::remote::{Remote, knock, last_line, login_problem};
 use super::serve::find_group;
 use super::status::UNGUARDED;
-use super::{bounded, in_parallel, known_hosts};
+use super::{bounded, in_parallel};
 use crate::cli::DoctorArgs;
 use crate::protocol::{KeyName, Request};
 

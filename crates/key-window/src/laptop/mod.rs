@@ -8,7 +8,6 @@ pub mod doctor;
 pub mod filter;
 mod key_file;
 pub mod keys;
-mod known_hosts;
 mod ledger;
 pub mod open;
 pub mod reload;

@@ -3,14 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use leash_cli::{Context, Error, Result, print, print_error};
-use leash_host::sshd::Settings;
-use leash_host::{
-    Setup, authorized_keys_of, find_program, home_of, is_plain, own_binary, run, system_command,
-};
+use leash_cli::{Context, Error, Result, print};
+use leash_host::{Setup, find_program, is_plain, own_binary, run, system_command};
 use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::restricted_line;
-use nix::unistd::User;
 
 use super::{LEASE_FOLDER, schedulers};
 use crate::TOOL;
@@ -32,11 +28,10 @@ pub fn install(args: &InstallArgs) -> Result<ExitCode> {
     let mut setup = Setup::new(args.dry_run)?;
     let binary = own_binary()?;
     let doors = plan_doors(args, &binary)?;
+    check_untraceable(args)?;
 
     setup.untraceable_account(WRITE_ACCOUNT)?;
     setup.account(LEASE_ACCOUNT)?;
-    // Only now does sshd know the account's groups.
-    check_surroundings(args)?;
     setup.folder(Path::new(WORK_FOLDER), 0o700, WRITE_ACCOUNT, WRITE_ACCOUNT)?;
     setup.config_folder()?;
     setup.audit_log()?;
@@ -47,8 +42,7 @@ pub fn install(args: &InstallArgs) -> Result<ExitCode> {
     }
     // The keys come last, when all that restrains them is in place. Each replaces any earlier one.
     for Door { account, key_line, .. } in &doors {
-        setup.folder(&home_of(account).join(".ssh"), 0o755, "root", "root")?;
-        setup.file(&authorized_keys_of(account), key_line.as_bytes(), 0o644, "root")?;
+        setup.authorize_alone(account, key_line)?;
     }
     setup.finish();
 
@@ -163,12 +157,8 @@ fn sudo_rules(binary: &str, doors: &[Door], full_sudo: bool) -> String {
     rules
 }
 
-/// Refuses a server on which the write key could get round its guard.
-fn check_surroundings(args: &InstallArgs) -> Result<()> {
-    // If sshd cannot be asked, `check_logins` says so.
-    if let Ok(settings) = Settings::read(WRITE_ACCOUNT, first_address(&args.from)) {
-        settings.bypasses(WRITE_ACCOUNT).into_iter().try_for_each(Err)?;
-    }
+/// Refuses a server on which a command could trace the next login, and so get round its guard.
+fn check_untraceable(args: &InstallArgs) -> Result<()> {
     let sysctl = |name| std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok();
     if args.policy.sudo || sysctl("kernel/yama/ptrace_scope").is_some_and(|scope| scope != "0\n") {
         return Ok(());
@@ -184,10 +174,6 @@ fn check_surroundings(args: &InstallArgs) -> Result<()> {
         .hint("do without it, or set the sysctl kernel.yama.ptrace_scope to 1"))
 }
 
-fn first_address(from: &str) -> &str {
-    from.split([',', '/']).next().unwrap_or(from).trim()
-}
-
 fn check_sudo(Door { account, command, .. }: &Door) -> Result<()> {
     let listed = run(system_command("sudo").args(["-n", "-l", "-U", account]).args(command));
     listed.map(drop).map_err(|_| {
@@ -200,16 +186,8 @@ fn check_sudo(Door { account, command, .. }: &Door) -> Result<()> {
 fn check_logins(from: &str) -> Result<ExitCode> {
     let mut outcome = ExitCode::SUCCESS;
     for account in [WRITE_ACCOUNT, LEASE_ACCOUNT] {
-        let Some(user) = User::from_name(account)? else { continue };
-        match leash_host::sshd::problems(&user, first_address(from)) {
-            Ok(problems) => problems.iter().for_each(|problem| {
-                problem.report(TOOL);
-                outcome = ExitCode::FAILURE;
-            }),
-            Err(unknown) => {
-                print_error(unknown.render(TOOL, "warning"));
-                break;
-            }
+        if !leash_host::sshd::report_problems(TOOL, account, from)? {
+            outcome = ExitCode::FAILURE;
         }
     }
     Ok(outcome)

@@ -55,9 +55,8 @@ fn check_server(places: &Places, findings: &mut Findings) -> Result<()> {
         .check("each key is restricted to ro-menu and its addresses", authorized_keys())
         .unwrap_or_default();
     if let Some(first) = keys.first() {
-        let address = sample_address(&first.from);
-        sshd::check(&user, address, findings);
-        findings.check("no other line lets these keys in", check_no_copies(&keys, address));
+        sshd::check(&user, &first.from, findings);
+        findings.check("no other line lets these keys in", check_no_copies(&keys, &first.from));
         findings.check(
             format_args!("{ACCOUNT} can start ro-menu and read the menu"),
             check_as_account(&first.binary, &user),
@@ -84,15 +83,6 @@ fn check_server(places: &Places, findings: &mut Findings) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// An address that a `from=` list admits, for sshd to evaluate its `Match` blocks with.
-pub fn sample_address(from: &str) -> &str {
-    let networks = from.split(',').filter_map(|pattern| pattern.trim().split('/').next());
-    networks
-        .into_iter()
-        .find(|address| address.parse::<std::net::IpAddr>().is_ok())
-        .unwrap_or("192.0.2.1")
 }
 
 fn check_account(user: &User) -> Result<()> {
@@ -217,14 +207,14 @@ fn restricted(entry: Entry) -> Result<Authorized> {
 }
 
 /// sshd takes the first line that passes, in any account: a plain copy of the key is a shell.
-fn check_no_copies(keys: &[Authorized], address: &str) -> Result<()> {
+fn check_no_copies(keys: &[Authorized], from: &str) -> Result<()> {
     let mut files = BTreeSet::<PathBuf>::new();
     for name in run(system_command("getent").arg("passwd"))?
         .lines()
         .filter_map(|line| line.split(':').next())
     {
         let Some(user) = User::from_name(name)? else { continue };
-        files.extend(Settings::read(name, address)?.key_files(&user));
+        files.extend(Settings::read(name, from)?.key_files(&user));
     }
     files.remove(&authorized_keys_of(ACCOUNT));
     // A user could have put a pipe there.

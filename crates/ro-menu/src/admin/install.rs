@@ -1,11 +1,12 @@
 use std::path::Path;
+use std::process::ExitCode;
 
-use leash_cli::{Error, Result, print, print_error};
+use leash_cli::{Error, Result, print};
 use leash_host::{AUDIT_GROUP, Setup, find_program, own_binary};
 use leash_menu::built_in_menus;
 use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::restricted_line;
-use nix::unistd::{Group, User};
+use nix::unistd::Group;
 
 use crate::cli::{Install, Places};
 use crate::serve::{KEY_VARIABLE, LINE_VARIABLE};
@@ -16,7 +17,7 @@ const SUDOERS_NAME: &str = "operator-ro";
 /// Their members may read the system's logs.
 const LOG_GROUPS: [&str; 2] = ["adm", "systemd-journal"];
 
-pub fn install(places: &Places, request: &Install, key_name: Option<String>) -> Result<()> {
+pub fn install(places: &Places, request: &Install, key_name: Option<String>) -> Result<ExitCode> {
     if *places != Places::default() {
         return Err(Error::new("install sets up the default menu, log and disabled file, which the other tools share")
             .hint("drop --menu, --log and --disabled-file; they are for a forced command that you write yourself"));
@@ -50,14 +51,17 @@ pub fn install(places: &Places, request: &Install, key_name: Option<String>) -> 
     }
     setup.authorize(ACCOUNT, &key, &line)?;
     setup.finish();
-    if !request.dry_run {
-        warn_of_obstacles(&request.from)?;
-        print(format_args!(
-            "next: `ro-menu doctor` here, and `ssh {ACCOUNT}@THIS-SERVER help` from {}",
-            request.from
-        ));
+    if request.dry_run {
+        return Ok(ExitCode::SUCCESS);
     }
-    Ok(())
+    if !leash_host::sshd::report_problems(TOOL, ACCOUNT, &request.from)? {
+        return Ok(ExitCode::FAILURE);
+    }
+    print(format_args!(
+        "next: `ro-menu doctor` here, and `ssh {ACCOUNT}@THIS-SERVER help` from {}",
+        request.from
+    ));
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn uninstall(dry_run: bool) -> Result<()> {
@@ -81,16 +85,6 @@ fn sudo_rules(binary: &str) -> String {
          Defaults:{ACCOUNT} !requiretty, env_keep += \"{LINE_VARIABLE} SSH_CONNECTION {KEY_VARIABLE}\"\n\
          {ACCOUNT} ALL=(root) NOPASSWD: {binary} as-root\n"
     )
-}
-
-fn warn_of_obstacles(from: &str) -> Result<()> {
-    let user = User::from_name(ACCOUNT)?
-        .ok_or_else(|| Error::new(format!("the account {ACCOUNT} is not there")))?;
-    let problems = leash_host::sshd::problems(&user, super::doctor::sample_address(from));
-    for problem in problems.unwrap_or_else(|unknown| vec![unknown]) {
-        print_error(problem.render(TOOL, "warning"));
-    }
-    Ok(())
 }
 
 /// Includes the built-in menus whose programs this server has.
