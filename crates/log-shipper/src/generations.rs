@@ -11,6 +11,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
+use crate::host::store::is_received;
+
 /// The birth time, where the filesystem keeps one, tells a reused inode from its last user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileId {
@@ -57,14 +59,12 @@ pub fn is_gzip(path: &Path) -> bool {
 /// A file's lines, gzipped or not.
 pub type Decoded = BufReader<Box<dyn Read>>;
 
-pub fn decoded(path: &Path, file: impl Read + 'static) -> Decoded {
-    let plain: Box<dyn Read> =
-        if is_gzip(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    BufReader::with_capacity(1 << 16, plain)
-}
-
 pub fn open(path: &Path) -> io::Result<Decoded> {
-    Ok(decoded(path, File::open(path)?))
+    let file = File::open(path)?;
+    let gzipped = is_gzip(path) && !is_received(path);
+    let plain: Box<dyn Read> =
+        if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    Ok(BufReader::with_capacity(1 << 16, plain))
 }
 
 pub fn folder_of(path: &Path) -> &Path {

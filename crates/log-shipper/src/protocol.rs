@@ -29,6 +29,9 @@ pub enum Request {
     Hello {
         version: u32,
         peek: bool,
+        /// The sources that the sender has files of.
+        #[serde(default)]
+        offers: Vec<Name>,
     },
     /// Chooses the log that the next requests are about, and asks for its position.
     Open {

@@ -67,7 +67,7 @@ fn print_sources(report: &Report) {
         };
         print(format_args!("{name:width$}  {state}"));
     }
-    print_standing(report.standing.check());
+    report.standing.check().unwrap_or_else(print_problem);
 }
 
 fn print_senders(senders: &[SenderState]) {
@@ -89,12 +89,10 @@ fn print_senders(senders: &[SenderState]) {
             HumanBytes(state.used_bytes),
             HumanBytes(state.quota_bytes),
         ));
-        print_standing(state.standing.check());
+        state.unacknowledged().for_each(print_problem);
     }
 }
 
-fn print_standing(standing: Result<()>) {
-    if let Err(Error { message, hint }) = standing {
-        print(format_args!("  {}\n  hint: {}", escape(&message), hint.unwrap_or_default()));
-    }
+fn print_problem(Error { message, hint }: Error) {
+    print(format_args!("  {}\n  hint: {}", escape(&message), hint.unwrap_or_default()));
 }

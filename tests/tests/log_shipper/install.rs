@@ -30,6 +30,8 @@ fn the_smallest_config_ships_from_one_machine_to_another() {
              known_hosts = \"/etc/operator/known_hosts\"\n"
         ),
     );
+    // No tool has written the audit log yet.
+    sender.sh("log-shipper ship").succeeds();
     sender.sh("echo '{}' | log-shipper append; log-shipper ship; log-shipper status").succeeds();
     assert_eq!(host.read(COPY), sender.read("/var/log/operator/operator.jsonl"));
     host.sh("log-shipper status; log-shipper verify").succeeds().prints("web  ok").prints("intact");
@@ -129,6 +131,9 @@ fn a_new_key_or_an_uninstall_shuts_the_old_key_out_and_keeps_the_logs() {
 #[ignore = "needs root"]
 fn init_pins_only_the_key_that_the_owner_vouches_for() {
     let machine = Machine::boot("web", &["log-shipper"]);
+    // From 9.8 on, sshd shuts out an address that has scanned it three times in a row.
+    let patient = "sshd -t -o PerSourcePenalties=no || exit 0; echo PerSourcePenalties no";
+    machine.sh(&format!("({patient}) >/etc/ssh/sshd_config.d/scans.conf")).succeeds();
     machine.start_sshd();
     machine.sh("log-shipper init localhost").exits(1).complains("--fingerprint");
     machine
@@ -167,4 +172,37 @@ fn rotate_keeps_the_flags_the_owner_and_the_mode() {
     assert_eq!(state.succeeds().stdout, "root adm 660\nroot adm 660\n3\n");
     machine.sh(&format!("log-shipper ship; log-shipper verify {log} --against {COPY}")).succeeds();
     machine.sh(&format!("log-shipper rotate --log {COPY}")).exits(1).complains("received copy");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_rotate_that_is_killed_leaves_no_flag_off() {
+    let machine = installed();
+    machine.sh("chattr +a /var/log/operator/operator.jsonl").succeeds();
+    // Any signal but KILL waits. After that one, the next run finishes the job.
+    for (signal, then) in [("TERM", ":"), ("KILL", "log-shipper rotate --over 1GiB")] {
+        let script = format!(
+            "cd /var/log/operator
+             for at in $(seq -f ioctl:when=%g 14) linkat rename,renameat,renameat2; do
+                 strace -o /dev/null -e inject=$at:signal={signal} log-shipper rotate || true
+                 {then}
+                 lsattr -ld . operator.jsonl* | grep -v Append_Only && exit 1
+                 find operator.jsonl* -links +1 | grep . && exit 1
+             done
+             log-shipper ship && log-shipper verify operator.jsonl --against {COPY}"
+        );
+        machine.sh(&script).succeeds();
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn no_key_is_let_in_while_sshd_would_get_round_its_command() {
+    let machine = installed();
+    let key = machine.keygen("/root/db");
+    machine.write("/etc/ssh/sshd_config.d/forced.conf", "ForceCommand /bin/sh\n");
+    let install = "log-shipper install-receiver --key /root/db.pub --name db";
+    machine.sh(install).exits(1).complains("ForceCommand");
+    let keys = "cat ~operator-log/.ssh/authorized_keys";
+    machine.sh(keys).succeeds().never_shows(key.split(' ').nth(1).unwrap().trim());
 }

@@ -123,3 +123,21 @@ fn a_flood_of_notices_is_counted_and_cannot_hide_a_break() {
     assert!(notices.starts_with("web: break in audit"), "{notices}");
     assert!(notices.lines().nth(8).unwrap().starts_with("492 more notices, of web"), "{notices}");
 }
+
+#[test]
+fn a_source_that_is_dropped_is_reported_until_acknowledged() {
+    let bed = Bed::new(&["idle", "unlisted", "deleted"]);
+    write(bed.path("receive.toml"), TO_FILE);
+    bed.sh("echo line | tee idle unlisted deleted");
+    bed.ships_silently();
+    bed.configure("", &["idle", "deleted"]);
+    bed.sh("rm deleted; touch -d '11 minutes ago' store/web/*");
+    bed.ship().exits(1).complains("deleted (");
+
+    bed.on_host("status").exits(1).prints("no longer ships deleted, unlisted");
+    watch(&bed).exits(1).complains("no longer ships deleted, unlisted");
+    watch(&bed).succeeds();
+    assert_eq!(told(&bed).matches("web: quiet").count(), 1);
+    bed.on_host("acknowledge web").succeeds().prints("unlisted");
+    bed.on_host("status").succeeds();
+}

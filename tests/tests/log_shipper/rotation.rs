@@ -109,3 +109,40 @@ fn an_audit_log_arrives_as_one_chain_across_its_rotations() {
     bed.ships_silently();
     assert_eq!(audit_records(&bed.stored_text("audit")).len(), 16);
 }
+
+#[test]
+fn a_new_file_that_stays_empty_does_not_bring_the_old_one_back() {
+    // The writer's last words went to the old file after the new one was made.
+    let rotated = "mv log log.1; touch -d '20 minutes ago' log; echo 2 >>log.1";
+    let again = "mv log.1 log.2; gzip log.2; echo 3 >>log; mv log log.1; gzip log.1; echo 4 >log";
+    assert_eq!(copy_after(&["echo 1 >log", rotated, ":", again]), "1 2 3 4 ");
+
+    let bed = Bed::new(&["log"]);
+    bed.sh(&format!("echo 1 >log; {rotated}"));
+    bed.ships_silently();
+    bed.sh("echo late >>log.1");
+    bed.ship().exits(1).complains("grew after");
+    bed.sh("gzip log.1; echo 3 >>log");
+    bed.ship().exits(1);
+    assert_eq!(bed.stored_text("log"), "1\n2\n3\n");
+}
+
+#[test]
+fn logrotate_makes_no_break_of_dated_empty_or_chained_logs() {
+    for mode in ["create\ncompress", "copytruncate\ncompress", "copytruncate"] {
+        let bed = Bed::new(&["log"]);
+        let mut written = Vec::new();
+        bed.add("log", "");
+        for (day, counts) in [[0, 0], [1, 1], [0, 0], [0, 2], [1, 0]].into_iter().enumerate() {
+            bed.record("log", counts[0]);
+            bed.ships_silently();
+            bed.record("log", counts[1]);
+            written.extend(bed.local("log"));
+            let rules = format!("rotate 3\ndateext\ndateformat -%Y%m%d{day:02}\n{mode}");
+            write(bed.path("rules"), format!("{} {{\n{rules}\n}}\n", bed.path("log").display()));
+            bed.sh("PATH=$PATH:/usr/sbin logrotate -f -s state rules");
+        }
+        bed.ships_silently();
+        assert_eq!(bed.stored("log"), written, "{mode}");
+    }
+}

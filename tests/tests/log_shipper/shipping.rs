@@ -163,3 +163,16 @@ fn an_archived_copy_is_begun_again_from_the_current_file() {
     bed.ships_silently();
     assert_eq!(bed.stored("audit"), bed.local("audit"));
 }
+
+#[test]
+fn no_name_of_a_source_keeps_the_store_from_being_read() {
+    let bed = Bed::new(&["audit", "plain.gz", "audit.1"]);
+    bed.record("audit", 2);
+    bed.record("other", 3);
+    bed.sh(
+        r"echo some plain text >plain; sed -i '/^path/s/\.gz//; /^path/s/audit.1/other/' ship.toml",
+    );
+    bed.ships_silently();
+    // The receiver's journal has a record for each source.
+    bed.tool("verify store").run().succeeds().prints("intact: 8 records");
+}

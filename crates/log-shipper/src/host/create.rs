@@ -1,14 +1,14 @@
 //! The one step of receiving that runs as root: making an empty, append-only file.
 
 use std::fs::{File, Permissions};
-use std::io::{Read, Seek, Write, stdin};
+use std::io::{Read, stdin};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use leash_cli::{Context, Error, Result};
 use leash_host::{is_append_only, run, set_append_only, system_command};
 use nix::unistd::{AccessFlags, access};
-use rustix::fs::{MemfdFlags, OFlags, memfd_create};
+use rustix::fs::OFlags;
 
 use super::store::{CONTACT, DEFAULT_STORE, Folder};
 use crate::name::Name;
@@ -40,9 +40,7 @@ pub fn open_stored(folder: &Folder, log: &Name) -> Result<File> {
 
 /// The names go on stdin, so that the sudo rule needs no wildcard.
 fn ask_root(folder: &Folder, log: &Name) -> Result<()> {
-    let mut names = File::from(memfd_create("names", MemfdFlags::CLOEXEC)?);
-    write!(names, "{}/{log}", folder.sender)?;
-    names.rewind()?;
+    let names = super::as_stdin(&format!("{}/{log}", folder.sender))?;
     let mut sudo = system_command("sudo");
     run(sudo.arg("-n").arg(std::env::current_exe()?).arg(SUBCOMMAND).stdin(names)).map(drop)
 }

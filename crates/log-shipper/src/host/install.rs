@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use leash_cli::{Context, Error, Result, print, print_error};
+use leash_host::sshd::Settings;
 use leash_host::{Setup, authorized_keys_of, own_binary, set_append_only};
 use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::{Entry, lines, restricted_line};
@@ -40,13 +41,11 @@ pub fn install(args: &InstallArgs) -> Result<()> {
     setup.group(READERS)?;
     let rule = format!("{ACCOUNT} ALL=(root) NOPASSWD: {binary} {}\n", create::SUBCOMMAND);
     setup.sudoers(ACCOUNT, &rule)?;
+    check_sshd(args.from.as_deref())?;
     enrol(&mut setup, &folder)?;
     // A sender has one key: a new one shuts out the old.
     drop_lines(&mut setup, &keys, |entry| is_for(entry, &args.name) && entry.key != key)?;
     setup.authorize(ACCOUNT, &key, &line)?;
-    if !args.dry_run {
-        warn_of_sshd(args.from.as_deref())?;
-    }
     setup.finish();
     Ok(())
 }
@@ -110,7 +109,7 @@ fn enrol(setup: &mut Setup, folder: &Folder) -> Result<()> {
     let mut journal = Journal::read(folder)?;
     if new || journal.retired {
         setup.change(format_args!("expect {} from now on", folder.sender), || {
-            folder.make_contact()?;
+            folder.make_contact(&[])?;
             journal.record(Event::Enrol, Fields::default())
         })?;
     }
@@ -152,12 +151,13 @@ fn drop_lines(setup: &mut Setup, keys: &[u8], unwanted: impl Fn(&Entry) -> bool)
     }
 }
 
-fn warn_of_sshd(from: Option<&str>) -> Result<()> {
-    let Some(user) = User::from_name(ACCOUNT)? else { return Ok(()) };
-    let address = from.filter(|from| from.parse::<std::net::IpAddr>().is_ok());
-    let problems = leash_host::sshd::problems(&user, address.unwrap_or("192.0.2.1"));
-    for problem in problems.unwrap_or_else(|unknown| vec![unknown]) {
-        print_error(problem.render(crate::TOOL, "warning"));
+/// Refuses what would get round the forced command, and warns of what would shut the sender out.
+fn check_sshd(from: Option<&str>) -> Result<()> {
+    let warn = |problem: &Error| print_error(problem.render(crate::TOOL, "warning"));
+    let settings = Settings::read(ACCOUNT, from.unwrap_or_default()).inspect_err(warn);
+    let Ok(settings) = settings else { return Ok(()) };
+    if let Some(user) = User::from_name(ACCOUNT)? {
+        settings.obstacles(&user)?.iter().for_each(warn);
     }
-    Ok(())
+    settings.bypasses(ACCOUNT).into_iter().next().map_or(Ok(()), Err)
 }

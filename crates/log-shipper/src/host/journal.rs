@@ -80,6 +80,7 @@ pub struct Journal {
     /// When the sender was last found quiet, and last over its quota.
     pub quiet: Option<Timestamp>,
     pub full: Option<Timestamp>,
+    pub acknowledged: Option<Timestamp>,
     unacknowledged: u64,
     first_unacknowledged: Option<String>,
 }
@@ -125,7 +126,10 @@ impl Journal {
                 self.unacknowledged += 1;
                 self.first_unacknowledged.get_or_insert_with(|| entry.describe());
             }
-            Event::Acknowledge => (self.unacknowledged, self.first_unacknowledged) = (0, None),
+            Event::Acknowledge => {
+                (self.unacknowledged, self.first_unacknowledged) = (0, None);
+                self.acknowledged = Some(entry.time);
+            }
             Event::Quiet => self.quiet = Some(entry.time),
             Event::Full => self.full = Some(entry.time),
             Event::Follow => {}

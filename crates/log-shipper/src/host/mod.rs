@@ -12,4 +12,17 @@ pub mod store;
 mod stored;
 pub mod watch;
 
+use std::fs::File;
+use std::io::{self, Seek, Write};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
 pub use journal::Journal;
+
+/// A file, unlike a pipe, cannot block on a program that does not read.
+fn as_stdin(text: &str) -> io::Result<File> {
+    let mut file = File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
+    file.write_all(text.as_bytes())?;
+    file.rewind()?;
+    Ok(file)
+}

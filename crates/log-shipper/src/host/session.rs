@@ -44,8 +44,8 @@ pub fn serve(
     mut input: impl BufRead,
     mut output: impl Write,
 ) -> Result<(), Failure> {
-    let peek = read_hello(&mut input).map_err(Failure::Refused)?;
-    let mut session = Session::start(store, sender, peek).map_err(Failure::Broken)?;
+    let (peek, offers) = read_hello(&mut input).map_err(Failure::Refused)?;
+    let mut session = Session::start(store, sender, peek, &offers).map_err(Failure::Broken)?;
     let lost = |error: std::io::Error| Failure::Broken(error.into());
     writeln!(output, "{GREETING}").map_err(lost)?;
     let mut reply = |reply| write_message(&mut output, &reply).and_then(|()| output.flush());
@@ -58,9 +58,9 @@ pub fn serve(
     reply(Reply::Standing(session.journal.standing(sender))).map_err(lost)
 }
 
-fn read_hello(input: impl BufRead) -> Result<bool> {
+fn read_hello(input: impl BufRead) -> Result<(bool, Vec<Name>)> {
     match read_message(input)? {
-        Some(Request::Hello { version: VERSION, peek }) => Ok(peek),
+        Some(Request::Hello { version: VERSION, peek, offers }) => Ok((peek, offers)),
         Some(Request::Hello { version, .. }) => {
             Err(Error::new(format!("the sender speaks version {version}, and this {VERSION}"))
                 .hint("upgrade log-shipper on the machine that is behind"))
@@ -83,12 +83,12 @@ fn read_request(mut input: impl BufRead, lines: &mut Vec<u8>) -> Result<Option<R
 }
 
 impl Session {
-    fn start(store: &Store, sender: &Name, peek: bool) -> Result<Self> {
+    fn start(store: &Store, sender: &Name, peek: bool, offers: &[Name]) -> Result<Self> {
         let folder = store.folder(sender);
         std::fs::create_dir_all(&folder.path)
             .context(format_args!("cannot create {}", folder.path.display()))
             .hint("run `log-shipper install-receiver` for this sender again")?;
-        let turn = (!peek).then(|| folder.make_contact()).transpose()?;
+        let turn = (!peek).then(|| folder.make_contact(offers)).transpose()?;
         let journal = Journal::read(&folder)?;
         let room = store.quota(sender)?.saturating_sub(folder.used_bytes()?);
         Ok(Self { folder, journal, turn, room, log: None, stored: None, failure: None })
@@ -134,6 +134,7 @@ impl Session {
             }
             None => File::open(self.folder.path.join(&log))?,
             Some(_) if archived => {
+                self.check_room(RECORD_COST)?;
                 self.record(Event::Follow, &log, None, Some(segment.clone()))?;
                 open_stored(&self.folder, &log)?
             }

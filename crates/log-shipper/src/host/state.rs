@@ -1,11 +1,13 @@
 //! How a sender stands with the log host.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use leash_cli::{Error, Result, print};
 use serde::Serialize;
 
 use super::journal::{Event, Fields, Journal};
-use super::store::{Folder, JOURNAL, Store};
+use super::store::{CONTACT, Folder, JOURNAL, Store};
 use crate::name::Name;
 use crate::protocol::{MAX_FRAME_BYTES, Standing};
 
@@ -15,6 +17,8 @@ pub struct SenderState {
     pub standing: Standing,
     pub last_contact: Timestamp,
     pub quiet: bool,
+    /// The logs that it has stopped shipping while it kept contact, and when each became overdue.
+    pub dropped: BTreeMap<Name, Timestamp>,
     pub full: bool,
     pub retired: bool,
     pub used_bytes: u64,
@@ -23,12 +27,20 @@ pub struct SenderState {
 
 impl SenderState {
     pub fn of(store: &Store, folder: &Folder, journal: &Journal) -> Result<Self> {
-        let last_contact = folder.last_contact()?;
+        let last_contact = folder.time_of(CONTACT)?;
         let silence = Timestamp::now().duration_since(last_contact);
         let patience = store.config.quiet_after(&folder.sender).0;
         let (used_bytes, quota_bytes) = (folder.used_bytes()?, store.quota(&folder.sender)?);
         let no_room = used_bytes + MAX_FRAME_BYTES as u64 >= quota_bytes;
+        let mut dropped = BTreeMap::new();
+        for log in folder.logs()?.into_iter().filter(|_| !journal.retired) {
+            let due = folder.time_of(log.as_str())?.saturating_add(patience)?;
+            if due < last_contact && journal.acknowledged < Some(due) {
+                dropped.insert(log, due);
+            }
+        }
         Ok(Self {
+            dropped,
             standing: journal.standing(&folder.sender),
             last_contact,
             // A contact in the future means that the clock was set back, and proves nothing.
@@ -41,7 +53,22 @@ impl SenderState {
     }
 
     pub fn is_healthy(&self) -> bool {
-        !self.quiet && !self.full && self.standing.unacknowledged == 0
+        !self.quiet && !self.full && self.unacknowledged().next().is_none()
+    }
+
+    /// What waits for the owner's `acknowledge`.
+    pub fn unacknowledged(&self) -> impl Iterator<Item = Error> {
+        self.standing.check().err().into_iter().chain(self.dropped_logs())
+    }
+
+    pub fn dropped_logs(&self) -> Option<Error> {
+        let names: Vec<&str> = self.dropped.keys().map(Name::as_str).collect();
+        (!names.is_empty()).then(|| {
+            Error::new(format!("it no longer ships {}", names.join(", "))).hint(format_args!(
+                "if that is as you meant it, run: log-shipper acknowledge {}",
+                self.standing.sender
+            ))
+        })
     }
 }
 
@@ -52,13 +79,15 @@ pub fn acknowledge(store: &Store, sender: &Name, reason: Option<String>) -> Resu
             .hint("run this on the log host, where `log-shipper status` lists them"));
     }
     let mut journal = Journal::read(&folder)?;
-    match journal.standing(sender).check() {
-        Ok(()) => print("nothing to acknowledge"),
-        Err(open) => {
-            let who = ["SUDO_USER", "USER"].into_iter().find_map(|name| std::env::var(name).ok());
-            journal.record(Event::Acknowledge, Fields { reason, who, ..Fields::default() })?;
-            print(format_args!("acknowledged: {}", leash_cli::escape(&open.message)));
-        }
+    let open: Vec<Error> = SenderState::of(store, &folder, &journal)?.unacknowledged().collect();
+    if open.is_empty() {
+        print("nothing to acknowledge");
+        return Ok(());
+    }
+    let who = ["SUDO_USER", "USER"].into_iter().find_map(|name| std::env::var(name).ok());
+    journal.record(Event::Acknowledge, Fields { reason, who, ..Fields::default() })?;
+    for problem in open {
+        print(format_args!("acknowledged: {}", leash_cli::escape(&problem.message)));
     }
     Ok(())
 }

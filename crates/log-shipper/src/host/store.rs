@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use leash_cli::{Context, Error, Result};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
 use super::config::Config;
 use crate::cli::StoreArgs;
@@ -69,12 +70,13 @@ impl Folder {
         fs::read_dir(&self.path)?.map(|entry| Ok(entry?.metadata()?.len())).sum()
     }
 
-    pub fn last_contact(&self) -> Result<Timestamp> {
-        Ok(self.path.join(CONTACT).metadata()?.modified()?.try_into()?)
+    /// When the sender last made contact (`CONTACT`), or last offered a log.
+    pub fn time_of(&self, file: &str) -> Result<Timestamp> {
+        Ok(self.path.join(file).metadata()?.modified()?.try_into()?)
     }
 
     /// Waits for any other run of this sender, and notes the time. Closing the file ends the turn.
-    pub fn make_contact(&self) -> Result<File> {
+    pub fn make_contact(&self, offered: &[Name]) -> Result<File> {
         let path = self.path.join(CONTACT);
         let contact = File::options().append(true).create(true).mode(0o640).open(&path);
         let contact = contact
@@ -91,10 +93,9 @@ impl Folder {
                 TryLockError::WouldBlock => std::thread::sleep(Duration::from_millis(10)),
             }
         }
-        // "Now" is the one time that an append-only file accepts.
-        let now = rustix::fs::Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
-        let times = rustix::fs::Timestamps { last_access: now, last_modification: now };
-        rustix::fs::futimens(&contact, &times)?;
+        // The logs first, so that none ever seems left behind. One that is not there yet is no matter.
+        offered.iter().for_each(|log| drop(touch(&self.path.join(log))));
+        touch(&path)?;
         Ok(contact)
     }
 
@@ -105,6 +106,22 @@ impl Folder {
             found => Ok(Some(found?.len())),
         }
     }
+}
+
+/// Whether `path` is a stored log, whose name is its sender's choice and says nothing of it.
+pub fn is_received(path: &Path) -> bool {
+    path.with_file_name(JOURNAL).exists()
+}
+
+/// Sets a file's times to now, the one time that an append-only file accepts.
+fn touch(path: &Path) -> io::Result<()> {
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    Ok(utimensat(
+        CWD,
+        path,
+        &Timestamps { last_access: now, last_modification: now },
+        AtFlags::empty(),
+    )?)
 }
 
 fn names_in(folder: &Path) -> io::Result<Vec<Name>> {

@@ -11,7 +11,7 @@ use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
 use rustix::io::Errno;
 
 use super::journal::Segment;
-use crate::chain::{Checker, Kind};
+use crate::chain::{Checker, Finding, Kind};
 use crate::lines::{opening, without_newline};
 use crate::protocol::{Position, Probe};
 
@@ -79,8 +79,17 @@ impl Stored {
         }
         let separator = self.separator();
         let Chain::Checked(checker) = &mut self.chain else { return Ok(Vec::new()) };
-        let findings = [separator, lines].into_iter().flat_map(|bytes| checker.feed(bytes));
-        Ok(findings.map(|finding| finding.kind).filter(|kind| kind.is_break()).collect())
+        // After logrotate a new file begins a new chain, and nothing has been taken back.
+        let first_line = lines.split(|&byte| byte == b'\n').next();
+        if self.length <= self.segment.start
+            && first_line.and_then(Header::parse).is_some_and(|first| first.seq == 1)
+        {
+            let mut findings = checker.end_file();
+            **checker = Checker::default();
+            findings.extend(checker.feed(lines));
+            return Ok(breaks(findings));
+        }
+        Ok(breaks([separator, lines].into_iter().flat_map(|bytes| checker.feed(bytes))))
     }
 
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
@@ -134,4 +143,8 @@ impl Stored {
         (&self.file).seek(SeekFrom::Start(offset))?;
         Ok(&self.file)
     }
+}
+
+fn breaks(findings: impl IntoIterator<Item = Finding>) -> Vec<Kind> {
+    findings.into_iter().map(|finding| finding.kind).filter(|kind| kind.is_break()).collect()
 }

@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 use leash_cli::{Context, Error, Result};
-use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{Event, Fields, Journal};
@@ -68,12 +67,21 @@ pub fn watch(store: &Store, state: &Path) -> Result<Vec<Error>> {
 fn note_silence(store: &Store, folder: &Folder) -> Result<()> {
     let mut journal = Journal::read(folder)?;
     let sender = SenderState::of(store, folder, &journal)?;
-    if !sender.quiet || journal.quiet.is_some_and(|noted| noted >= sender.last_contact) {
+    let (since, silence) = match sender.dropped.values().max().zip(sender.dropped_logs()) {
+        _ if sender.quiet => (
+            sender.last_contact,
+            Error::new(format!("no contact since {:.0}", sender.last_contact))
+                .hint("run `log-shipper ship` on that machine to see why"),
+        ),
+        Some((due, dropped)) => (*due, dropped),
+        None => return Ok(()),
+    };
+    if journal.quiet >= Some(since) {
         return Ok(());
     }
-    let reason = format!("no contact since {:.0}", sender.last_contact);
-    journal.record(Event::Quiet, Fields { reason: Some(reason.clone()), ..Fields::default() })?;
-    Err(Error::new(reason).hint("run `log-shipper ship` on that machine to see why"))
+    let reason = Some(silence.message.clone());
+    journal.record(Event::Quiet, Fields { reason, ..Fields::default() })?;
+    Err(silence)
 }
 
 fn gather(folder: &Folder, told: &mut Told, digest: &mut Digest) -> Result<()> {
@@ -108,10 +116,7 @@ fn gather(folder: &Folder, told: &mut Told, digest: &mut Digest) -> Result<()> {
 fn tell(command: &[String], notices: &str) -> Result<()> {
     let ([program, arguments @ ..], false) = (command, notices.is_empty()) else { return Ok(()) };
     leash_config::check_trusted(Path::new(program))?;
-    // A file, unlike a pipe, cannot block on a program that does not read.
-    let mut input = File::from(memfd_create("notices", MemfdFlags::CLOEXEC)?);
-    input.write_all(notices.as_bytes())?;
-    input.rewind()?;
+    let input = super::as_stdin(notices)?;
     let child = leash_host::system_command(program).args(arguments).stdin(input).spawn();
     let mut child = child.context(format_args!("cannot run {program}"))?;
     let deadline = Instant::now() + NOTIFY_WAIT;

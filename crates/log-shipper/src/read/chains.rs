@@ -7,7 +7,7 @@ use leash_audit::DEFAULT_LOG;
 use leash_cli::{Context, Result};
 
 use crate::generations::{self, Decoded, FileId, origin_of};
-use crate::host::store::DEFAULT_STORE;
+use crate::host::store::{DEFAULT_STORE, is_received};
 use crate::lines::{Lines, opening, without_newline};
 
 #[derive(Clone)]
@@ -59,7 +59,8 @@ pub fn gather(paths: &[PathBuf]) -> Result<Vec<Chain>> {
     };
     let mut chains: Vec<Chain> = Vec::new();
     for part in paths.iter().map(|path| expand(path)).collect::<Result<Vec<_>>>()?.concat() {
-        let origin = origin_of(&part.path);
+        let origin =
+            if is_received(&part.path) { part.path.clone() } else { origin_of(&part.path) };
         // Two files that each begin a chain are two logs, unless one is the log's own path.
         let belongs = |chain: &&mut Chain| chain.origin == origin && !is_twin(chain, &part);
         match chains.iter_mut().find(belongs) {
@@ -97,7 +98,7 @@ fn expand(path: &Path) -> Result<Vec<Part>> {
 /// Puts the files in order, and adds the rotated ones that come before them.
 fn complete(chain: &mut Chain) -> Result<()> {
     let lowest = chain.parts.iter().filter_map(|part| part.first_seq).min();
-    if lowest.is_some_and(|seq| seq > 1) {
+    if lowest.is_some_and(|seq| seq > 1) && !is_received(&chain.origin) {
         for file in generations::list(&chain.origin, None)?.iter().filter(|file| !file.live) {
             let part = Part::at(&file.path)?;
             if part.first_seq.is_some() && part.first_seq < lowest {

@@ -43,8 +43,13 @@ impl Replies {
 }
 
 impl Link {
-    pub fn new(mut requests: ChildStdin, replies: ChildStdout, peek: bool) -> Result<Self> {
-        write_message(&mut requests, &Request::Hello { version: VERSION, peek })?;
+    pub fn new(
+        mut requests: ChildStdin,
+        replies: ChildStdout,
+        peek: bool,
+        offers: Vec<Name>,
+    ) -> Result<Self> {
+        write_message(&mut requests, &Request::Hello { version: VERSION, peek, offers })?;
         let replies = Replies { input: BufReader::new(replies), greeted: false };
         let progress = crate::progress::bytes(None);
         Ok(Self { requests, replies, peek, uncommitted: false, room: 0, progress })

@@ -42,17 +42,31 @@ impl<'a> Listing<'a> {
         self.files.last().filter(|file| file.live)
     }
 
+    /// The time to mark a file with. An empty one is known by nothing else, so its time must
+    /// be past that of the earlier files, which a writer may have finished after it was made.
+    pub fn time_to_mark(&self, index: usize, empty: bool) -> u64 {
+        let earlier = self.files[..index].iter().filter(|_| empty);
+        earlier
+            .map(|file| file.modified.saturating_add(1))
+            .fold(self.files[index].modified, u64::max)
+    }
+
     /// The file that holds what the receiver has, and a reader that has just passed that.
     pub fn find(&self, mark: &FileMark, at: &Position) -> io::Result<Option<(usize, Reader)>> {
         // With nothing shipped from it, any file would match.
         let blank = mark.head.length == 0 && at.length == 0;
         let in_place = self.live().is_some_and(|live| live.id == mark.id);
+        let was_left = |file: &Generation| {
+            file.id.born.is_some() && mark.previous.is_some_and(|(id, _)| id == file.id)
+        };
+        let left = self.files.iter().position(was_left);
         let rank = |index: usize| {
             let file = &self.files[index];
             let written_since =
                 file.modified > mark.modified || file.modified == mark.modified && !in_place;
             match (file.live, file.id == mark.id) {
                 (false, true) => Some((0, index)),
+                (false, false) if blank && Some(index) <= left => None,
                 (false, false) if written_since => Some((1, index)),
                 (true, _) => Some((2, index)),
                 (false, false) => (!blank).then_some((3 + self.files.len() - index, index)),

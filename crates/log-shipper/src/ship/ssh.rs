@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use leash_cli::{Context, Error, Result};
 
-use super::config::Config;
+use super::config::{Config, Source};
 use super::link::Link;
+use super::locate::Listing;
 use crate::protocol::{MAX_FRAME_BYTES, REMOTE_COMMAND};
 
 const MAX_COMPLAINT_BYTES: u64 = 4096;
@@ -47,7 +48,9 @@ pub fn connected<T>(
     let child = Arc::new(Mutex::new(child));
     let _watchdog = watch(config, Arc::clone(&child));
 
-    let outcome = Link::new(requests, replies, peek).and_then(talk).map_err(|error| {
+    let present = |source: &&Source| Listing::of(source).is_ok_and(|found| !found.files.is_empty());
+    let offers = config.sources.iter().filter(present).map(|source| source.name.clone()).collect();
+    let outcome = Link::new(requests, replies, peek, offers).and_then(talk).map_err(|error| {
         let said = complaint.recv_timeout(Duration::from_secs(2)).unwrap_or_default();
         explain(error, &said, config).within(&ssh.destination)
     });

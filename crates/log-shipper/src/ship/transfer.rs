@@ -1,15 +1,17 @@
 //! Sends what the receiver lacks of one source.
 
 use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use leash_audit::DEFAULT_LOG;
 use leash_cli::Error;
 
 use super::config::Source;
 use super::link::Link;
 use super::locate::{Listing, read_past};
 use super::reader::Reader;
-use crate::generations::{FileId, Generation, is_gzip, nanoseconds};
+use crate::generations::{Generation, is_gzip, nanoseconds};
 use crate::protocol::{Cause, FileMark, Position, Probe};
 
 const HEAD_BYTES: usize = 1024;
@@ -59,8 +61,16 @@ impl<'a> Transfer<'a> {
         let listing = Listing::of(source)?;
         if listing.files.is_empty() {
             listing.confirm()?;
+            // The audit log comes with its first record. Any other path may be a slip of the pen.
+            if position.file.is_none()
+                && source.path == Path::new(DEFAULT_LOG)
+                && !source.path.try_exists()?
+            {
+                return Ok(());
+            }
             return Err(Stop::Source(
-                Error::new("there is no such regular file").hint("correct its path in ship.toml"),
+                Error::new("there is no such regular file")
+                    .hint("correct its path in ship.toml, or create it empty"),
             ));
         }
         let mut transfer = Self { link, source, listing, until, frame: Vec::new() };
@@ -107,6 +117,9 @@ impl<'a> Transfer<'a> {
         };
         if let Some(late) = self.listing.files[..index].iter().find(grew) {
             mark.previous = Some((late.id, late.size));
+            if mark.head.length == 0 {
+                mark.modified = mark.modified.max(late.modified.saturating_add(1));
+            }
             self.link.follow(Cause::Late, mark)?;
         }
         Ok(true)
@@ -131,7 +144,9 @@ impl<'a> Transfer<'a> {
             }
             self.listing.confirm()?;
             if let Some(cause) = cause.take() {
-                self.link.follow(cause, mark(&file, &self.frame, previous)?)?;
+                let head = Probe::of(0, &self.frame[..self.frame.len().min(HEAD_BYTES)])?;
+                let modified = self.listing.time_to_mark(next, self.frame.is_empty());
+                self.link.follow(cause, FileMark { id: file.id, modified, head, previous })?;
             }
             self.send_frames(&mut reader)?;
             previous = Some((file.id, reader.offset));
@@ -158,9 +173,4 @@ impl<'a> Transfer<'a> {
         }
         Ok(())
     }
-}
-
-fn mark(file: &Generation, first: &[u8], previous: Option<(FileId, u64)>) -> io::Result<FileMark> {
-    let head = Probe::of(0, &first[..first.len().min(HEAD_BYTES)])?;
-    Ok(FileMark { id: file.id, modified: file.modified, head, previous })
 }
