@@ -1,5 +1,8 @@
 # shellcheck shell=bash
 # The receiver is the installed one: its own account, sudo and append-only files.
+# RECORDS and SENDERS make it smaller, for a quick check.
+
+large=${RECORDS:-1000000} senders=${SENDERS:-200}
 
 # records COUNT prints commands and their ends, as the tools would log them.
 records() {
@@ -33,12 +36,12 @@ echo "cd ${copy%/*} || exit; chattr -f -a . *; rm -f ./* $STAGE/peer/log; chattr
 echo "echo '{}' | log-shipper append --log log" >one-line
 
 records 1000 >small.json
-records 1000000 >large.json
+records "$large" >large.json
 log-shipper append --log small <small.json
 log-shipper append --log log <large.json
 
-# rsyslog at both ends, from the sender's start until the last line is stored.
-head -n 20000 log >relp.log
+# rsyslog at both ends, on the same log: from the sender's start until the last line is stored.
+# It neither encrypts nor syncs, and its receiver is running already.
 cat >relp-in.conf <<CONFIG
 module(load="imrelp")
 template(name="line" type="string" string="%rawmsg%\\n")
@@ -46,70 +49,79 @@ ruleset(name="store") { action(type="omfile" file="$STAGE/relp.out" template="li
 input(type="imrelp" port="2514" ruleset="store")
 CONFIG
 cat >relp-out.conf <<CONFIG
-global(workDirectory="$STAGE")
+global(workDirectory="$STAGE/relp-state")
 module(load="imfile") module(load="omrelp")
 template(name="wire" type="string" string="%msg%")
-ruleset(name="send") { action(type="omrelp" target="127.0.0.1" port="2514" template="wire") }
-input(type="imfile" file="$STAGE/relp.log" tag="log" ruleset="send")
+ruleset(name="send") { action(type="omrelp" target="127.0.0.1" port="2514" template="wire" windowSize="1024") }
+input(type="imfile" file="$STAGE/log" tag="log" ruleset="send")
 CONFIG
 cat >relp-run <<'SCRIPT'
-timeout 60 rsyslogd -n -f "$PWD/relp-out.conf" -i NONE &
-until [ "$(stat -c %s relp.out)" -ge "$(stat -c %s relp.log)" ]; do kill -0 $! || exit; sleep 0.02; done
+timeout 120 rsyslogd -n -f "$PWD/relp-out.conf" -i NONE &
+size=$(stat -c %s log)
+until [ "$(stat -c %s relp.out)" -ge "$size" ]; do kill -0 $! || exit; sleep 0.05; done
 kill $!
 SCRIPT
+mkdir relp-state
 : >relp.out
 rsyslogd -n -f "$STAGE/relp-in.conf" -i NONE >/dev/null 2>&1 &
+relp_receiver=$!
 relp_listens() { ss -Hltn | grep -q :2514; }
 wait_for relp_listens
-sed -e "s|$STAGE/log|relp.log|" -e 's/"operator.jsonl"/"relp"/' /etc/operator/ship.toml >relp.toml
-WARMUP=0 PREPARE="sh forget" compare 'ship, 20,000 records' 'log-shipper --config relp.toml ship' \
+WARMUP=0 PREPARE="sh forget" compare "ship, $large records" 'log-shipper ship' \
     'rsyslog over RELP, unencrypted' 'sh relp-run' --runs 1
+kill "$relp_receiver"
+# Its workers can change the order.
+cmp <(LC_ALL=C sort log) <(LC_ALL=C sort relp.out)
+rm relp.out
 
-WARMUP=1 PREPARE="sh forget" compare 'ship, a million records' 'log-shipper ship' 'ssh cat >>' 'sh ssh-cat' --runs 5
-PREPARE="sh one-line" compare 'ship, one new line' 'log-shipper ship' 'a bare login' "$login true" --runs 15
-compare 'status, on a sender' 'log-shipper status --config /etc/operator/ship.toml' 'a bare login' "$login true" --runs 10
+WARMUP=0 PREPARE="sh forget" compare "ship, $large records" 'log-shipper ship' 'ssh cat >>' 'sh ssh-cat' --runs 3
+cmp log "$copy"
+PREPARE="sh one-line" compare 'ship, one new line' 'log-shipper ship' 'a bare login' "$login true" --runs 7
+compare 'status, on a sender' 'log-shipper status --config /etc/operator/ship.toml' 'a bare login' "$login true" --runs 3
 
 refused='select(.verdict == "refuse")'
 # shellcheck disable=SC2016 # jq's variables
 counts='reduce inputs as $r ({}; .[$r.event + ($r.verdict // "")] += 1)'
 columns='[.time, .tool, .event, .verdict, .key, .command] | @tsv'
 for log in small log; do
-    if [ $log = small ]; then size='a thousand' runs=10 warmup=2; else size='a million' runs=1 warmup=0; fi
-    compare "verify, $size records" "log-shipper verify $log" 'openssl dgst -sha256' "openssl dgst -sha256 $log" --runs 10
+    if [ $log = small ]; then size=1000 runs=10 warmup=2; else size=$large runs=1 warmup=0; fi
+    compare "verify, $size records" "log-shipper verify $log" 'openssl dgst -sha256' "openssl dgst -sha256 $log" --runs 5
     WARMUP=$warmup compare "show, $size records" "log-shipper show $log" jq "jq -r '$columns' $log" --runs $runs
     WARMUP=$warmup compare "show --verdict refuse --json, $size records" \
         "log-shipper show --verdict refuse --json $log" jq "jq -c '$refused' $log" --runs $runs
     WARMUP=$warmup compare "summary, $size records" "log-shipper summary $log" jq "jq -n '$counts' $log" --runs $runs
 done
-WARMUP=0 compare 'verify --against, a million records' "log-shipper verify log --against $copy" \
-    'openssl dgst -sha256 of both' "openssl dgst -sha256 log $copy" --runs 3
+WARMUP=0 compare "verify --against, $large records" "log-shipper verify log --against $copy" \
+    'openssl dgst -sha256 of both' "openssl dgst -sha256 log $copy" --runs 2
 
 echo "echo '{}' >>plain && sync plain" >one-plain-line
 compare 'append, one record' 'sh one-line' 'echo >> and sync' 'sh one-plain-line' --runs 30
-WARMUP=0 PREPARE='rm -f appended' compare 'append, a million records' \
-    "sh -c 'log-shipper append --log appended <large.json'" 'jq -c' 'jq -c . large.json' --runs 1
+head -n $((large / 10)) large.json >medium.json
+WARMUP=0 PREPARE='rm -f appended' compare "append, $((large / 10)) records" \
+    "sh -c 'log-shipper append --log appended <medium.json'" 'jq -c' 'jq -c . medium.json' --runs 2
 compare 'rotate' 'log-shipper rotate --log small' 'echo >> and sync' 'sh one-plain-line' --runs 20
 
 rm -f appended
 for _ in {1..9}; do cat large.json; done | log-shipper append --log log
-WARMUP=0 PREPARE="sh forget" compare 'ship, ten million records' 'log-shipper ship' 'ssh cat >>' 'sh ssh-cat' --runs 1
-PREPARE="sh one-line" compare 'ship, one new line after ten million' 'log-shipper ship' 'a bare login' "$login true" --runs 15
-WARMUP=1 compare 'verify, ten million records' 'log-shipper verify log' 'openssl dgst -sha256' 'openssl dgst -sha256 log' --runs 2
+WARMUP=0 PREPARE="sh forget" compare "ship, ${large}0 records" 'log-shipper ship' 'ssh cat >>' 'sh ssh-cat' --runs 1
+PREPARE="sh one-line" compare "ship, one new line after ${large}0" 'log-shipper ship' 'a bare login' "$login true" --runs 7
+WARMUP=0 compare "verify, ${large}0 records" 'log-shipper verify log' 'openssl dgst -sha256' 'openssl dgst -sha256 log' --runs 1
 sh forget
 
-for n in {1..200}; do
+# The default key exchange would take most of the time, for both alike.
+echo 'KexAlgorithms curve25519-sha256' >/etc/ssh/ssh_config.d/bench.conf
+for n in $(seq "$senders"); do
     ssh-keygen -q -t ed25519 -N '' -f "key$n"
     log-shipper install-receiver --key "key$n.pub" --name "web$n" >/dev/null
     sed -e "s|/etc/operator/keys/ship|key$n|" -e "s|$STAGE/log|small|" /etc/operator/ship.toml >"web$n.toml"
 done
-echo "seq 200 | xargs -P 8 -I N log-shipper --config webN.toml ship" >fleet
-echo "seq 200 | xargs -P 8 -I N $login true" >logins
-echo "echo '{}' | log-shipper append --log small" >one-line-each
-sh fleet
-WARMUP=0 PREPARE="sh one-line-each" compare '200 senders, 8 at a time' 'sh fleet' '200 bare logins' 'sh logins' --runs 1
+echo "seq $senders | xargs -P 8 -I N log-shipper --config webN.toml ship" >fleet
+echo "seq $senders | xargs -P 8 -I N $login true" >logins
+# Their first run is the hardest: each has root create its file, and ships all of it.
+WARMUP=0 compare "$senders new senders, 8 at a time, on curve25519" 'sh fleet' "$senders bare logins" 'sh logins' --runs 1
 echo 'notify = ["/bin/true"]' >/etc/operator/receive.toml
 stat='find /var/log/operator/received -size +0'
-compare 'status, 200 senders' 'log-shipper status --store /var/log/operator/received' find "$stat" --runs 20
-compare 'watch, 200 senders' 'log-shipper watch' find "$stat" --runs 20
+compare "status, $senders senders" 'log-shipper status --store /var/log/operator/received' find "$stat" --runs 20
+compare "watch, $senders senders" 'log-shipper watch' find "$stat" --runs 20
 
 chattr -R -a operator
