@@ -8,13 +8,14 @@ touch work/README.md work/small/{1..100}.py work/large/{1..5000}.py
 gate='command-gate --rules gate.toml --log gate.jsonl'
 python="/usr/bin/python3 $REPOSITORY/bench/command-gate/hook.py"
 
+ROUNDS=10
 shell_call() { jq -Rs --arg cwd "$STAGE/work" '{tool_name: "Bash", tool_input: {command: .}, cwd: $cwd}'; }
 
 # hook 'WORK' takes the call on stdin.
 hook() {
     cat >call.json
     compare "hook, $1" "sh -c 'exec $gate hook claude-code <call.json'" \
-        'a Python hook' "sh -c 'exec $python <call.json'" --runs 40 --ignore-failure
+        'a Python hook' "sh -c 'exec $python <call.json'" --runs 5 --ignore-failure
 }
 
 echo 'ssh nas-ro uptime' | shell_call | hook 'ssh'
@@ -29,7 +30,7 @@ seq 120000 | jq -Rs --arg cwd "$STAGE/work" \
     '{tool_name: "Write", tool_input: {file_path: "new.txt", content: .}, cwd: $cwd}' | hook 'a write of 0.8 MB'
 
 start='/usr/bin/python3 -c "import json, re"'
-compare 'check' "$gate check 'ssh nas-ro uptime'" 'starting Python' "$start" --runs 40
-compare 'describe' "$gate describe" 'starting Python' "$start" --runs 40
-compare 'setup' "$gate setup claude-code" 'starting Python' "$start" --runs 40
-compare 'selftest' "$gate selftest" 'starting Python' "$start" --runs 10
+compare 'check' "$gate check 'ssh nas-ro uptime'" 'starting Python' "$start" --runs 5
+compare 'describe' "$gate describe" 'starting Python' "$start" --runs 5
+compare 'setup' "$gate setup claude-code" 'starting Python' "$start" --runs 5
+compare 'selftest' "$gate selftest" 'starting Python' "$start" --runs 2

@@ -21,7 +21,7 @@ key-window ssh-config --control-dir "$STAGE" >ssh_config
 shared="ssh -F $STAGE/ssh_config"
 login="ssh -F none -i $keys/operator-plain -o UserKnownHostsFile=/etc/operator/known_hosts plain@127.0.0.1 true"
 
-few=(--runs 12)
+few=(--runs 8)
 compare 'open' 'key-window open vps-rw 30' 'one bare login' "$login" "${few[@]}"
 compare 'extend' 'key-window extend vps-rw 1s' 'one bare login' "$login" "${few[@]}"
 compare 'status' 'key-window status' 'one bare login' "$login" "${few[@]}"
@@ -48,16 +48,19 @@ key-window reload >/dev/null
 
 key-window open vps-rw 30 >/dev/null
 for alias in vps-rw plain; do $shared -n "$alias" true; done
-compare 'guarded command, shared connection' "$shared vps-rw true" 'no guard' "$shared plain true" --runs 300
+ROUNDS=30 compare 'guarded command, shared connection' "$shared vps-rw true" 'no guard' "$shared plain true" --runs 10
+# The floor: sudo with the guard's own settings, and nothing behind it.
+{ sed -n '/^Defaults/s/^Defaults[^ ]*/Defaults:plain/p' /etc/sudoers.d/operator-key-window && echo 'plain ALL=NOPASSWD: /usr/bin/true'; } >/etc/sudoers.d/plain
+ROUNDS=30 compare 'sudo alone, shared connection' "$shared plain exec sudo -n /usr/bin/true" 'no guard' "$shared plain true" --runs 10
 forced=$(cut -d'"' -f4 ~operator-rw/.ssh/authorized_keys)
-SSH_ORIGINAL_COMMAND=true compare 'the guard alone, without sudo and ssh' "${forced#* -n }" 'sh -c true' 'sh -c true' --runs 300
+SSH_ORIGINAL_COMMAND=true ROUNDS=30 compare 'the guard alone, without sudo and ssh' "${forced#* -n }" 'sh -c true' 'sh -c true' --runs 10
 head -c 64M /dev/urandom >large
 compare 'guarded command, 64 MiB in' "sh -c '$shared vps-rw wc -c <large'" 'no guard' "sh -c '$shared plain wc -c <large'" --runs 5
 compare 'guarded command, 256 MiB out' "$shared vps-rw head -c 256M /dev/zero" 'no guard' "$shared plain head -c 256M /dev/zero" --runs 5
 $install_guard --approver /usr/bin/true >/dev/null
 $shared -O exit vps-rw 2>/dev/null
 $shared -n vps-rw true 2>/dev/null
-compare 'guarded command, instant approver' "$shared vps-rw true" 'no guard' "$shared plain true" --runs 300
+ROUNDS=30 compare 'guarded command, instant approver' "$shared vps-rw true" 'no guard' "$shared plain true" --runs 10
 compare 'install-guard, repeated' "$install_guard --approver /usr/bin/true" 'sshd -T, twice' "sh -c 'sshd -T; sshd -T'" "${few[@]}"
 compare 'reload, 2 keys' 'key-window reload' 'ssh-add -l' 'env SSH_AUTH_SOCK=/run/key-window/ssh-agent.sock ssh-add -l' "${few[@]}"
 

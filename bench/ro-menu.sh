@@ -19,8 +19,8 @@ esac
 SCRIPT
 chmod +x bash-menu
 forced="ro-menu --menu $STAGE/menu.toml --log $STAGE/operator.jsonl"
-quick=(--runs 500)
-WARMUP=50
+quick=(--runs 10)
+ROUNDS=50
 
 export SSH_ORIGINAL_COMMAND=true
 compare 'no-op, every menu' "$forced" 'bash menu with logger' ./bash-menu "${quick[@]}"
@@ -33,8 +33,8 @@ fi
 authprogs=$REPOSITORY/target/tools/authprogs/bin/authprogs
 if [ -x "$authprogs" ]; then
     printf -- '- allow:\n    - command: "true"\n' >authprogs.yaml
-    SSH_CONNECTION='127.0.0.1 1 127.0.0.1 22' WARMUP=2 compare 'no-op, every menu' "$forced" authprogs \
-        "$authprogs --run --configfile $STAGE/authprogs.yaml --logfile $STAGE/authprogs.log" --runs 30
+    SSH_CONNECTION='127.0.0.1 1 127.0.0.1 22' ROUNDS=3 compare 'no-op, every menu' "$forced" authprogs \
+        "$authprogs --run --configfile $STAGE/authprogs.yaml --logfile $STAGE/authprogs.log" --runs 10
 fi
 
 entries=$(ro-menu --menu menu.toml describe --json | jq '.commands | length')
@@ -62,7 +62,7 @@ echo error >/var/log/big.log
 compare 'grep on a small file' "$forced" 'bash menu with logger' ./bash-menu "${quick[@]}"
 export SSH_ORIGINAL_COMMAND='systemctl restart nginx'
 compare 'a refusal' "$forced" 'bash menu with logger' ./bash-menu "${quick[@]}" --ignore-failure
-WARMUP=2
+ROUNDS=1
 export SSH_ORIGINAL_COMMAND='cat /var/log/big.log'
 cp million.jsonl /var/log/big.log
 compare "an answer of $(($(stat -c %s million.jsonl) >> 20)) MB, cut" "$forced" 'cat into tail' "sh -c 'cat /var/log/big.log | tail -c 32768'" --runs 5
@@ -78,7 +78,7 @@ start_sshd
 authorize ours "$BIN/$forced"
 authorize peer "$STAGE/bash-menu"
 printf 'Host *\n ControlMaster auto\n ControlPath %s/%%n.master\n ControlPersist 60\n' "$STAGE" >>ssh_config
-compare 'no-op through a shared ssh connection' 'ssh -F ssh_config ours true' 'bash menu with logger' 'ssh -F ssh_config peer true' --runs 200
+ROUNDS=20 compare 'no-op through a shared ssh connection' 'ssh -F ssh_config ours true' 'bash menu with logger' 'ssh -F ssh_config peer true' --runs 10
 
 ro-menu install --key ours.pub --from 127.0.0.1 >/dev/null
 compare 'install, repeated' 'ro-menu install --key ours.pub --from 127.0.0.1' 'sshd -T' '/usr/sbin/sshd -T' --runs 10
@@ -86,4 +86,4 @@ compare 'doctor' 'ro-menu doctor' 'sshd -T' '/usr/sbin/sshd -T' --runs 5
 echo 'operator-ro ALL=(root) NOPASSWD: /usr/bin/du' >/etc/sudoers.d/peer
 export SSH_ORIGINAL_COMMAND='du -s /srv'
 as_account='setpriv --reuid operator-ro --regid operator-ro --init-groups'
-compare 'an entry that needs root' "$as_account ro-menu" 'sudo alone' "$as_account sudo du -s /srv" --runs 100
+ROUNDS=10 compare 'an entry that needs root' "$as_account ro-menu" 'sudo alone' "$as_account sudo du -s /srv" --runs 10

@@ -87,6 +87,9 @@ page_tests! {
 
 #[test]
 fn pages_pass_mandoc_lint() {
-    // The level `style` would also want each page that is referred to installed here.
-    Command::new("mandoc").args(["-Tlint", "-Wwarning"]).args(pages()).run().succeeds();
+    let report = Command::new("mandoc").arg("-Tlint").args(pages()).run().stdout;
+    // Which other pages are installed says nothing about ours.
+    let faults: Vec<_> =
+        report.lines().filter(|line| !line.contains("referenced manual not found")).collect();
+    assert_eq!(faults, [""; 0]);
 }

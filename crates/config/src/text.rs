@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -11,9 +12,12 @@ const MAX_FILE_MIB: u64 = 4;
 /// Reads a file saved as UTF-8, or as UTF-16 with a byte order mark.
 pub fn read_text(path: &Path) -> Result<String> {
     let limit = MAX_FILE_MIB << 20;
-    let mut bytes = Vec::with_capacity(4096);
+    let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+        .and_then(|file| {
+            bytes.reserve(file.metadata()?.len().min(limit) as usize + 1);
+            file.take(limit + 1).read_to_end(&mut bytes)
+        })
         .context(format_args!("cannot read {}", path.display()))?;
     if bytes.len() as u64 > limit {
         return Err(Error::new(format!("{} is larger than {MAX_FILE_MIB} MiB", path.display()))
@@ -24,6 +28,10 @@ pub fn read_text(path: &Path) -> Result<String> {
         let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0));
         return Err(Error::new(format!("{}:{line}: the text is not UTF-8", path.display()))
             .hint("save the file as UTF-8"));
+    }
+    // Most files come through as they are, and a large one is not worth a copy.
+    if matches!(text, Cow::Borrowed(same) if same.len() == bytes.len()) {
+        return Ok(String::from_utf8(bytes)?);
     }
     Ok(text.into_owned())
 }

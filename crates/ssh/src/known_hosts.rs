@@ -46,8 +46,8 @@ pub fn choose_pin(
         let Word::Given(given) = word else { return Ok(None) };
         return with_fingerprint(&host, keys_in(&pinned.join("\n")), given).map(|_| None);
     }
-    let offered = scan(destination)?;
-    let Some(best) = offered.first().cloned() else {
+    let mut offered = scan(destination).peekable();
+    let Some(best) = offered.peek().cloned() else {
         return Err(Error::new(format!("no sshd answers at {host}")).hint(
             "check the name and the port; behind a jump host, add its line to known_hosts yourself",
         ));
@@ -75,7 +75,11 @@ fn ask() -> Result<String> {
     Ok(answer)
 }
 
-fn with_fingerprint(host: &str, keys: Vec<PublicKey>, given: &str) -> Result<PublicKey> {
+fn with_fingerprint(
+    host: &str,
+    keys: impl IntoIterator<Item = PublicKey>,
+    given: &str,
+) -> Result<PublicKey> {
     let is_meant = |key: &PublicKey| given.split_whitespace().any(|word| word == key.fingerprint());
     keys.into_iter().find(is_meant).ok_or_else(|| {
         Error::new(format!("{host} has no key with the fingerprint {}", given.trim()))
@@ -84,19 +88,13 @@ fn with_fingerprint(host: &str, keys: Vec<PublicKey>, given: &str) -> Result<Pub
 }
 
 /// The keys that a server presents now, the best first. Nothing vouches for them.
-fn scan(destination: &Destination) -> Result<Vec<PublicKey>> {
-    let mut keyscan = Command::new("ssh-keyscan");
-    keyscan.args([
-        "-t",
-        "ed25519,ecdsa,rsa",
-        "-p",
-        &destination.port.to_string(),
-        "--",
-        &destination.host,
-    ]);
-    let mut keys = keys_in(&stdout_of(keyscan)?);
-    keys.sort_by_key(|key| (key.algorithm() != "ssh-ed25519", key.algorithm() == "ssh-rsa"));
-    Ok(keys)
+/// Each costs a connection without a login, and sshd blocks a source that makes many.
+fn scan(destination: &Destination) -> impl Iterator<Item = PublicKey> {
+    ["ed25519", "ecdsa", "rsa"].into_iter().flat_map(|kind| {
+        let mut keyscan = Command::new("ssh-keyscan");
+        keyscan.args(["-t", kind, "-p", &destination.port.to_string(), "--", &destination.host]);
+        keys_in(&stdout_of(keyscan).unwrap_or_default())
+    })
 }
 
 /// A known_hosts line reads as an authorized_keys line whose options are the host's name.

@@ -131,9 +131,6 @@ fn a_new_key_or_an_uninstall_shuts_the_old_key_out_and_keeps_the_logs() {
 #[ignore = "needs root"]
 fn init_pins_only_the_key_that_the_owner_vouches_for() {
     let machine = Machine::boot("web", &["log-shipper"]);
-    // From 9.8 on, sshd shuts out an address that has scanned it three times in a row.
-    let patient = "sshd -t -o PerSourcePenalties=no || exit 0; echo PerSourcePenalties no";
-    machine.sh(&format!("({patient}) >/etc/ssh/sshd_config.d/scans.conf")).succeeds();
     machine.start_sshd();
     machine.sh("log-shipper init localhost").exits(1).complains("--fingerprint");
     machine
