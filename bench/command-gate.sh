@@ -8,7 +8,7 @@ touch work/README.md work/small/{1..100}.py work/large/{1..5000}.py
 gate='command-gate --rules gate.toml --log gate.jsonl'
 python="/usr/bin/python3 $REPOSITORY/bench/command-gate/hook.py"
 
-ROUNDS=10
+export ROUNDS=10
 shell_call() { jq -Rs --arg cwd "$STAGE/work" '{tool_name: "Bash", tool_input: {command: .}, cwd: $cwd}'; }
 
 # hook 'WORK' takes the call on stdin.

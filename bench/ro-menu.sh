@@ -20,7 +20,7 @@ SCRIPT
 chmod +x bash-menu
 forced="ro-menu --menu $STAGE/menu.toml --log $STAGE/operator.jsonl"
 quick=(--runs 10)
-ROUNDS=50
+export ROUNDS=50
 
 export SSH_ORIGINAL_COMMAND=true
 compare 'no-op, every menu' "$forced" 'bash menu with logger' ./bash-menu "${quick[@]}"
@@ -62,7 +62,7 @@ echo error >/var/log/big.log
 compare 'grep on a small file' "$forced" 'bash menu with logger' ./bash-menu "${quick[@]}"
 export SSH_ORIGINAL_COMMAND='systemctl restart nginx'
 compare 'a refusal' "$forced" 'bash menu with logger' ./bash-menu "${quick[@]}" --ignore-failure
-ROUNDS=1
+export ROUNDS=1
 export SSH_ORIGINAL_COMMAND='cat /var/log/big.log'
 cp million.jsonl /var/log/big.log
 compare "an answer of $(($(stat -c %s million.jsonl) >> 20)) MB, cut" "$forced" 'cat into tail' "sh -c 'cat /var/log/big.log | tail -c 32768'" --runs 5
