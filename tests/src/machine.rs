@@ -16,6 +16,9 @@ const OTHER_OPENSSH: &str = r#"
     ln -s "$0/bin/sshd" /usr/local/sbin
 "#;
 
+const OTHER_SUDO: &str =
+    r#"install -m 4755 "$0/bin/sudo" /usr/bin; install "$0/bin/visudo" /usr/sbin"#;
+
 /// A throwaway machine with real accounts, port 22 and the default paths.
 /// Dropping it ends every process in it.
 pub struct Machine {
@@ -27,7 +30,7 @@ pub struct Machine {
 
 impl Machine {
     /// Boots a machine with these binaries of ours in /usr/local/bin.
-    /// `LEASH_OPENSSH` names the prefix of an OpenSSH to use in place of the system's.
+    /// `LEASH_OPENSSH` and `LEASH_SUDO` name the prefixes of builds to use in place of the system's.
     pub fn boot(name: &str, binaries: &[&str]) -> Self {
         let mount_point = scratch();
         let mut script = Command::new(repository().join("scripts/throwaway-machine"));
@@ -46,6 +49,9 @@ impl Machine {
         };
         if let Some(prefix) = std::env::var_os("LEASH_OPENSSH") {
             machine.script(OTHER_OPENSSH).arg(prefix).run().succeeds();
+        }
+        if let Some(prefix) = std::env::var_os("LEASH_SUDO") {
+            machine.script(OTHER_SUDO).arg(prefix).run().succeeds();
         }
         for name in binaries {
             let mut install = machine.command("install");

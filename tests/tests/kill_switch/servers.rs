@@ -76,7 +76,7 @@ fn bash_as_sh_and_either_awk_work() {
 fn a_login_that_gives_no_shell_is_not_confirmed() {
     let bed = Bed::new("admin");
     bed.configure("[[server]]\nssh = 'admin'\nsudo = true");
-    bed.switch("engage").exits(1).prints("NOT locked out: sudo: a password is required");
+    bed.switch("engage").exits(1).prints("NOT locked out: sudo: ");
     bed.configure("[[server]]\nssh = 'admin'");
     bed.write(KEYS, format!("command=\"true\" {}", bed.both()));
     bed.switch("engage").exits(1).prints("NOT locked out");

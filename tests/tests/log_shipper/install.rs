@@ -75,7 +75,7 @@ fn the_step_as_root_only_creates_files_in_a_senders_folder() {
         sudo(names, "create-stored").exits(1).complains("log-shipper: error");
     }
     for arguments in ["create-stored --config /x", "acknowledge web", "rotate"] {
-        sudo("web/log", arguments).fails().complains("password is required");
+        sudo("web/log", arguments).fails().complains("sudo: ");
     }
     sudo("web/operator.jsonl", "create-stored").succeeds();
     assert_eq!(machine.read(COPY), before);

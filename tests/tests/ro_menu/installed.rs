@@ -122,9 +122,7 @@ fn the_root_step_runs_only_what_roots_menu_gives_to_root() {
         .exits(126)
         .complains("not an entry that runs as root");
     as_account("root id; reboot", "as-root").exits(126);
-    as_account("root id", "as-root --menu /tmp/mine.toml")
-        .fails()
-        .complains("password is required");
+    as_account("root id", "as-root --menu /tmp/mine.toml").fails().complains("sudo: ");
     machine.sh("chown operator-ro /etc/operator/menu.toml").succeeds();
     as_account("root id", "as-root").exits(125).complains("not to root");
 }

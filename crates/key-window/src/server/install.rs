@@ -138,15 +138,14 @@ fn approver_path(program: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Without a pty or a PAM session, sudo becomes the guard and leaves no process between it and sshd.
 fn sudo_rules(binary: &str, doors: &[Door], full_sudo: bool) -> String {
     let mut rules = format!(
         "# Written by `key-window install-guard`.\n\
          Cmnd_Alias KEY_WINDOW = {binary} guard *, {binary} lease *\n\
-         Defaults:{WRITE_ACCOUNT},{LEASE_ACCOUNT} !requiretty, !fqdn\n\
-         Defaults!KEY_WINDOW env_keep += \"SSH_ORIGINAL_COMMAND SSH_CONNECTION\"\n\
-         Defaults!KEY_WINDOW !use_pty, !log_input, !log_output, !pam_session, !pam_setcred\n"
+         Defaults:{WRITE_ACCOUNT},{LEASE_ACCOUNT} !fqdn\n\
+         Defaults!KEY_WINDOW env_keep += \"SSH_ORIGINAL_COMMAND SSH_CONNECTION\"\n"
     );
+    rules += &leash_host::plain_sudo("!KEY_WINDOW");
     if full_sudo {
         // An open connection keeps the forced command of an earlier install, with its options.
         rules += &format!("{WRITE_ACCOUNT} ALL=(ALL:ALL) NOPASSWD: ALL, !KEY_WINDOW\n");

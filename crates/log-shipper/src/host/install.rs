@@ -5,7 +5,6 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use leash_cli::{Context, Error, Result, print, print_error};
-use leash_host::sshd::Settings;
 use leash_host::{Setup, authorized_keys_of, own_binary, set_append_only};
 use leash_ssh::PublicKey;
 use leash_ssh::authorized_keys::{Entry, lines, restricted_line};
@@ -40,14 +39,17 @@ pub fn install(args: &InstallArgs) -> Result<()> {
     setup.account(ACCOUNT)?;
     setup.group(READERS)?;
     let rule = format!("{ACCOUNT} ALL=(root) NOPASSWD: {binary} {}\n", create::SUBCOMMAND);
-    setup.sudoers(ACCOUNT, &rule)?;
-    check_sshd(args.from.as_deref())?;
+    setup.sudoers(ACCOUNT, &(leash_host::plain_sudo(&format!(":{ACCOUNT}")) + &rule))?;
     enrol(&mut setup, &folder)?;
     // A sender has one key: a new one shuts out the old.
     drop_lines(&mut setup, &keys, |entry| is_for(entry, &args.name) && entry.key != key)?;
     setup.authorize(ACCOUNT, &key, &line)?;
     setup.finish();
-    Ok(())
+    let from = args.from.as_deref().unwrap_or_default();
+    if leash_host::sshd::report_problems(crate::TOOL, ACCOUNT, from)? {
+        return Ok(());
+    }
+    Err(Error::new("the sender cannot log in yet").hint("change sshd's settings as above"))
 }
 
 /// The account stays, so that no later one inherits its id and with it the logs.
@@ -149,15 +151,4 @@ fn drop_lines(setup: &mut Setup, keys: &[u8], unwanted: impl Fn(&Entry) -> bool)
     } else {
         setup.file(&authorized_keys_of(ACCOUNT), &kept, 0o644, "root")
     }
-}
-
-/// Refuses what would get round the forced command, and warns of what would shut the sender out.
-fn check_sshd(from: Option<&str>) -> Result<()> {
-    let warn = |problem: &Error| print_error(problem.render(crate::TOOL, "warning"));
-    let settings = Settings::read(ACCOUNT, from.unwrap_or_default()).inspect_err(warn);
-    let Ok(settings) = settings else { return Ok(()) };
-    if let Some(user) = User::from_name(ACCOUNT)? {
-        settings.obstacles(&user)?.iter().for_each(warn);
-    }
-    settings.bypasses(ACCOUNT).into_iter().next().map_or(Ok(()), Err)
 }

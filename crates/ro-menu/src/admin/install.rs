@@ -80,9 +80,10 @@ fn name_for(key_file: &Path) -> String {
 
 /// The command has no wildcard and no free argument: the line travels in the environment.
 fn sudo_rules(binary: &str) -> String {
+    let plain = leash_host::plain_sudo(&format!(":{ACCOUNT}"));
     format!(
         "# Written by `ro-menu install`. `as-root` checks the line again, against root's menu.\n\
-         Defaults:{ACCOUNT} !requiretty, env_keep += \"{LINE_VARIABLE} SSH_CONNECTION {KEY_VARIABLE}\"\n\
+         {plain}Defaults:{ACCOUNT} env_keep += \"{LINE_VARIABLE} SSH_CONNECTION {KEY_VARIABLE}\"\n\
          {ACCOUNT} ALL=(root) NOPASSWD: {binary} as-root\n"
     )
 }
