@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use operator_leash_tests::{Run, binary, repository};
+use operator_leash_tests::{Machine, Run, TOOLS, binary, repository};
 
 /// Every subcommand and long flag that `--help` shows, at any depth.
 fn documented_by_help(tool: &str, path: &[&str], found: &mut BTreeSet<String>) {
@@ -92,4 +92,53 @@ fn pages_pass_mandoc_lint() {
     let faults: Vec<_> =
         report.lines().filter(|line| !line.contains("referenced manual not found")).collect();
     assert_eq!(faults, [""; 0]);
+}
+
+/// The first example of a section 5 page that is a config file, and not a shell session.
+fn example_config(page: &str) -> String {
+    let text = fs::read_to_string(repository().join("man").join(page)).unwrap();
+    let displays = text.split_once(".Sh EXAMPLES").unwrap().1.split(".Bd ").skip(1);
+    let mut bodies =
+        displays.map(|display| display.split_once('\n').unwrap().1.split_once(".Ed\n").unwrap().0);
+    bodies.find(|body| !body.starts_with('#')).unwrap().to_owned()
+}
+
+#[test]
+#[ignore = "needs root"]
+fn each_example_config_is_read_alike_however_it_is_saved() {
+    // It has no network and none of the files that the examples name, so each command stops early.
+    let machine = Machine::boot("reader", &TOOLS);
+    for (page, line, outcome) in [
+        ("ro-menu.toml.5", "ro-menu --menu $0 selftest", "2 examples hold"),
+        ("gate.toml.5", "command-gate --rules $0 check 'git push'", "the owner pushes"),
+        ("keys.toml.5", "key-window add --config $0 router a@b", "already has a key named router"),
+        ("ask.toml.5", "ask-owner --config $0 doctor", "/etc/operator/discord-token"),
+        ("kill-switch.toml.5", "kill-switch --config $0 status", "/srv/keys/operator-nas-ro.pub"),
+        ("ship.toml.5", "log-shipper --config $0 init other", "ships to operator-log@logs.example"),
+        (
+            "receive.toml.5",
+            "log-shipper status --store /home --store-config $0; echo status $?",
+            "status 0",
+        ),
+    ] {
+        let run = |saved: &[u8]| {
+            machine.write("/srv/config.toml", saved);
+            machine.script(&format!("exec 2>&1; {line}")).arg("/srv/config.toml").run().stdout
+        };
+        let clean = example_config(page);
+        let expected = run(clean.as_bytes());
+        assert!(expected.contains(outcome), "{page}: {expected}");
+
+        let windows =
+            format!("\u{feff}# café\n\n{}", clean.replace(" = ", "\t=  ")).replace('\n', " \r\n");
+        let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(run(windows.as_bytes()), expected, "{page}");
+        assert_eq!(run(&utf16), expected, "{page}");
+        assert!(run(b"\n# caf\xe9\n").contains("config.toml:2: the text is not UTF-8"), "{page}");
+        assert!(
+            run(format!("\ntypo = 1\n{clean}").as_bytes())
+                .contains("config.toml:2: unknown field `typo`"),
+            "{page}"
+        );
+    }
 }

@@ -59,7 +59,7 @@ fn a_long_answer_keeps_its_head_and_tail_and_pipes_are_not_cut() {
     let server = Server::with_menu(&format!("{EVERY_MENU}{entries}"));
     let answer = server.ask("seq 1000000").succeeds().prints("[ro-menu: output cut: ").stdout;
     assert!(answer.starts_with("1\n2\n") && answer.ends_with("\n999999\n1000000\n"));
-    assert!((60_000..66_000).contains(&answer.len()), "{}", answer.len());
+    assert!((60_000..=65_536).contains(&answer.len()), "{}", answer.len());
     assert_eq!(server.records().last().unwrap()["bytes"], 6_888_896);
     assert_eq!(server.ask("seq 1000000 | wc -l").stdout, "1000000\n");
     assert!(server.ask("short").prints("output cut").stdout.len() < 1200);

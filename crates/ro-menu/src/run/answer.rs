@@ -70,8 +70,15 @@ impl Answer {
         }
     }
 
+    /// Once something is cut, the marks that say so count too.
+    fn room(&self) -> usize {
+        const MARK_BYTES: usize = 128;
+        let marks = self.cut_bytes.iter().filter(|&&cut| cut > 0).count();
+        self.limit - (marks * MARK_BYTES).min(self.limit / 2)
+    }
+
     fn trim_tail(&mut self) {
-        while let Some(excess @ 1..) = (self.head_bytes + self.tail_bytes).checked_sub(self.limit)
+        while let Some(excess @ 1..) = (self.head_bytes + self.tail_bytes).checked_sub(self.room())
             && let Some((stream, oldest)) = self.tail.front_mut()
         {
             // On to the end of a line, if one is near.
@@ -143,7 +150,7 @@ mod tests {
             let (head, rest) = cut.split_once("[ro-menu: output cut: ").unwrap();
             let (mark, tail) = rest.split_once("]\n").unwrap();
             assert!(text.starts_with(head.trim_end()) && text.ends_with(tail));
-            assert!((950..=1001).contains(&(head.len() + tail.len())), "{piece_length}: {cut}");
+            assert!((950..=1000).contains(&cut.len()), "{piece_length}: {cut}");
             let left_out: usize = mark.split(' ').next().unwrap().parse().unwrap();
             assert!((5000..=5001).contains(&(head.len() + left_out + tail.len())));
         }
