@@ -107,8 +107,9 @@ fn no_built_in_example_changes_a_file() {
         strace.args("-f --seccomp-bpf -z -y -qq -o /tmp/trace -e trace=%file -u".split(' '));
         strace.args([account, "ro-menu", "--log", &format!("/tmp/audit-{account}.jsonl")]);
         let outcome = strace.env("SSH_ORIGINAL_COMMAND", line).run();
-        let ours = outcome.stderr.contains("ro-menu: ") && outcome.status != Some(127);
-        assert!(!ours || outcome.stderr.contains("left out"), "{line}: {outcome:?}");
+        let stopped = ["refused", "error", "cannot start", "timed out"];
+        let by_us = stopped.iter().any(|why| outcome.stderr.contains(&format!("ro-menu: {why}")));
+        assert!(!by_us, "{line}: {outcome:?}");
         let broken = if account == "root" { "Permission denied" } else { "Traceback" };
         assert!(!outcome.stderr.contains(broken), "the sandbox breaks {line}: {outcome:?}");
         let trace = machine.read("/tmp/trace");
