@@ -53,6 +53,8 @@ pub fn binary(name: &str) -> PathBuf {
 
 /// A private temporary folder.
 pub fn scratch() -> tempfile::TempDir {
+    // Under Ubuntu's umask, the tools would refuse what tests write as open to the group.
+    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
     tempfile::Builder::new()
         .prefix("leash-")
         .permissions(fs::Permissions::from_mode(0o700))
@@ -60,7 +62,7 @@ pub fn scratch() -> tempfile::TempDir {
         .unwrap()
 }
 
-/// Writes a file with mode 644 whatever the umask, so that it passes as a policy file.
+/// Writes a file with mode 644, which passes as a policy file.
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
     fs::write(&path, content).unwrap();
     fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
