@@ -7,7 +7,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 .PHONY: build demo test lint bench install deb
 
 build:
-	cargo build --release --locked --workspace --exclude discord-stand-in --exclude operator-leash-tests
+	cargo build --release --locked
 
 demo:
 	@scripts/fetch-tools demo
@@ -22,9 +22,8 @@ lint:
 	@scripts/fetch-tools lint
 	@scripts/lint
 
-bench:
+bench: build
 	@scripts/fetch-tools bench
-	cargo build --release --locked
 	@bench/run
 
 # Under sudo, root must not build in the caller's checkout.

@@ -14,7 +14,7 @@ use crate::{Setup, run, system_command};
 const GECOS: &str = "Operator Leash";
 
 /// The home is root's: its owner could otherwise rename `.ssh` and write a new one.
-pub fn home_of(account: &str) -> PathBuf {
+fn home_of(account: &str) -> PathBuf {
     Path::new("/var/lib/operator/home").join(account)
 }
 

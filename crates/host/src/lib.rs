@@ -8,7 +8,7 @@ mod setup;
 pub mod sshd;
 mod sudo;
 
-pub use accounts::{authorized_keys_of, home_of};
+pub use accounts::authorized_keys_of;
 pub use attributes::{is_append_only, set_append_only};
 pub use setup::{Setup, is_plain, own_binary, run, system_command};
 pub use sudo::plain_sudo;
