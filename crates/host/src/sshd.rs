@@ -101,7 +101,7 @@ pub fn groups_of(user: &User) -> Result<Vec<String>> {
 }
 
 /// Settings that would shut the account out, or get round its forced command.
-pub fn problems(user: &User, from: &str) -> Result<Vec<Error>> {
+fn problems(user: &User, from: &str) -> Result<Vec<Error>> {
     let settings = Settings::read(&user.name, from)?;
     let mut problems = settings.bypasses(&user.name);
     problems.extend(settings.obstacles(user)?);
@@ -110,7 +110,7 @@ pub fn problems(user: &User, from: &str) -> Result<Vec<Error>> {
 
 impl Settings {
     /// What gets round the account's forced command. No key should be authorised meanwhile.
-    pub fn bypasses(&self, name: &str) -> Vec<Error> {
+    pub(crate) fn bypasses(&self, name: &str) -> Vec<Error> {
         let checks = [
             (
                 self.is_set("forcecommand"),
@@ -127,7 +127,7 @@ impl Settings {
     }
 
     /// What shuts the account out.
-    pub fn obstacles(&self, user: &User) -> Result<Vec<Error>> {
+    fn obstacles(&self, user: &User) -> Result<Vec<Error>> {
         let name = &user.name;
         let key_suffices =
             self.words("authenticationmethods").any(|ways| matches!(ways, "any" | "publickey"));

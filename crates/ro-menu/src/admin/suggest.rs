@@ -57,12 +57,9 @@ pub fn suggest(places: &Places, top: usize, json: bool) -> Result<ExitCode> {
                 escape(&reason),
                 escape(&example)
             ));
-            draft
-                .into_iter()
-                .flat_map(|draft| {
-                    draft.lines().map(|line| format!("#   {line}")).collect::<Vec<_>>()
-                })
-                .for_each(print);
+            for line in draft.unwrap_or_default().lines() {
+                print(format_args!("#   {line}"));
+            }
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use leash_cli::{Context, Result, status};
 use leash_config::Span;
-use leash_menu::{Condition, Menu, Pipeline, Plan, Program, Step};
+use leash_menu::{Action, Condition, Menu, Pipeline, Plan, Program, Step};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::cli::Places;
@@ -82,7 +82,9 @@ impl Runner<'_> {
 
     fn output_limit(&self, plan: &Plan) -> u64 {
         // Help is as long as the menu makes it, and a cut would break its JSON.
-        if plan.steps().all(|step| step.program().is_none()) && plan.steps().count() == 1 {
+        if let [Pipeline { commands, .. }] = plan.pipelines()
+            && let [Step { action: Action::Help(_), .. }] = &commands[..]
+        {
             return u64::MAX;
         }
         let limit = |pipeline: &Pipeline<Step>| {
