@@ -5,10 +5,11 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use leash_cli::{Context, Error, Result};
 use leash_process::{run, system_command};
+use leash_ssh::config_lacks;
 use nix::unistd::User;
 
 use crate::authorized_keys_of;
@@ -16,10 +17,13 @@ use crate::authorized_keys_of;
 /// Stands for a client whose address is not known.
 const ANY_CLIENT: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1));
 
+/// Each line of `sshd -T`, as a name in lower case and a value.
+type Values = Arc<[(String, String)]>;
+
 /// sshd's effective settings for one connection, `Match` blocks included.
 #[derive(Debug)]
 pub struct Settings {
-    values: Vec<(String, String)>,
+    values: Values,
     account: String,
     pub client: IpAddr,
     pub server: SocketAddr,
@@ -45,18 +49,16 @@ impl Settings {
     }
 
     fn read(account: &str, client: IpAddr, server: SocketAddr) -> Result<Self> {
-        static FOR_EVERY_CONNECTION: LazyLock<Option<String>> = LazyLock::new(print_unless_matched);
+        static FOR_EVERY_CONNECTION: LazyLock<Option<Values>> = LazyLock::new(read_unless_matched);
         let (laddr, lport) = (server.ip(), server.port());
         let connection = format!(
             "user={account},host={client},addr={client},laddr={laddr},lport={lport},rdomain="
         );
-        let for_this_one = || run(sshd().args(["-T", "-C", &connection]));
-        let text = (FOR_EVERY_CONNECTION.clone().map_or_else(for_this_one, Ok))
+        let for_this_one = || run(sshd().args(["-T", "-C", &connection])).map(|text| parse(&text));
+        let values = (FOR_EVERY_CONNECTION.clone().map_or_else(for_this_one, Ok))
             .context("cannot read sshd's settings")
             .hint("install OpenSSH's server, and correct what `sudo sshd -t` reports")?;
-        let settings = text.lines().filter_map(|line| line.split_once(' '));
-        let values = settings.map(|(name, value)| (name.to_ascii_lowercase(), value.to_owned()));
-        Ok(Self { values: values.collect(), account: account.into(), client, server })
+        Ok(Self { values, account: account.into(), client, server })
     }
 
     /// The same connection, for another account.
@@ -189,17 +191,16 @@ fn sshd() -> Command {
     system_command("sshd")
 }
 
+fn parse(printed: &str) -> Values {
+    let settings = printed.lines().filter_map(|line| line.split_once(' '));
+    settings.map(|(name, value)| (name.to_ascii_lowercase(), value.to_owned())).collect()
+}
+
 /// sshd's settings, if it is certain that no `Match` block makes them differ between connections.
-fn print_unless_matched() -> Option<String> {
+fn read_unless_matched() -> Option<Values> {
     let output = sshd().args(["-T", "-dd"]).output().ok().filter(|it| it.status.success())?;
-    let log = String::from_utf8_lossy(&output.stderr);
-    let loaded = log.lines().filter_map(|line| line.split_once("load_server_config: filename "));
-    let files: Vec<_> = loaded.map(|(_, path)| std::fs::read_to_string(path.trim_end())).collect();
-    let is_match =
-        |line: &str| !line.trim_start().starts_with('#') && line.to_lowercase().contains("match");
-    let is_plain = |text: &String| !text.lines().any(is_match);
-    let are_plain = !files.is_empty() && files.iter().all(|text| text.as_ref().is_ok_and(is_plain));
-    String::from_utf8(output.stdout).ok().filter(|_| are_plain)
+    config_lacks(&output.stderr, "load_server_config: filename ", |line| line.contains("match"))
+        .then(|| parse(&String::from_utf8_lossy(&output.stdout)))
 }
 
 /// These act on the login shell, before a forced command can clear them.

@@ -3,6 +3,7 @@
 
 pub mod authorized_keys;
 mod client;
+mod debug_log;
 mod key;
 mod key_file;
 pub mod known_hosts;
@@ -12,6 +13,7 @@ pub mod source;
 mod transfer;
 
 pub use client::{Destination, path_option, pinned_ssh};
+pub use debug_log::config_lacks;
 pub use key::PublicKey;
 pub use key_file::generate_key;
 pub use login_failure::{LoginFailure, is_message};

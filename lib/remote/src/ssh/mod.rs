@@ -156,15 +156,9 @@ impl Client {
         let Some(output) = self.query(&["-v", "-G", "--", any_destination]) else { return false };
         let may_name_one = |line: &str| {
             let includes_by_host = line.starts_with("include") && line.contains('%');
-            let jumps = line.contains("proxyjump") || line.contains(" -w");
-            includes_by_host || jumps && !line.starts_with('#')
+            includes_by_host || line.contains("proxyjump") || line.contains(" -w")
         };
-        let log = String::from_utf8_lossy(&output.stderr);
-        let files = log.lines().filter_map(|line| line.split_once("Reading configuration data "));
-        let texts = Vec::from_iter(files.map(|(_, path)| std::fs::read_to_string(path.trim_end())));
-        let is_plain =
-            |text: &String| !text.to_lowercase().lines().map(str::trim).any(may_name_one);
-        !texts.is_empty() && texts.iter().all(|text| text.as_ref().is_ok_and(is_plain))
+        leash_ssh::config_lacks(&output.stderr, "Reading configuration data ", may_name_one)
     }
 
     /// The output of an ssh that makes no connection, if it succeeds in time.
@@ -217,4 +211,37 @@ pub fn check_destination(text: &str) -> Result<()> {
             .hint("give an alias, user@host or ssh://user@host:port; options go in ssh_config"));
     }
     Ok(())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jump_host_is_found_wherever_ssh_config_names_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let [config, included] = ["config", "in cluded"].map(|name| folder.path().join(name));
+        std::fs::write(&included, "ProxyJump gate\n").unwrap();
+        let include = format!("Include \"{}\"", included.display());
+        let client = |text: &str| {
+            std::fs::write(&config, text).unwrap();
+            Client::new(Some(config.clone()), Span::seconds(10))
+        };
+        assert!(client("# ProxyJump gate\nHost far\n Port 2222").is_direct("near"));
+        assert!(!client("Include /nowhere/%n").is_direct("near"));
+        for text in [
+            "Host far\n PROXYJUMP=gate",
+            "Host far\n ProxyCommand ssh -q -W %h:%p gate",
+            &format!("Host far\n {include}"),
+            &format!("Match exec \"test %n = far\"\n {include}"),
+            &format!("Host far\n HostName far.lan\nMatch final host *.lan\n {include}"),
+            &format!(
+                "Host far\n HostName 192.0.2.9\n CanonicalizeHostname always\nHost 192.*\n {include}"
+            ),
+        ] {
+            let client = client(text);
+            assert!(client.jump_host("near").is_none(), "{text}");
+            assert!(client.jump_host("far").is_some(), "{text}");
+        }
+    }
 }
