@@ -31,9 +31,12 @@ survey() {
     true
 }
 
+# A .pub file may be left from a key that is gone, so it counts only where an agent can hold the key.
 host_keys() {
     set +e
-    sshd -T | sed -n 's/^[Hh]ost[Kk]ey //p' | while read -r key; do
-        grep . "${key%.pub}.pub" || [ ! -e "$key" ] || ssh-keygen -y -f "$key"
+    settings=$(sshd -T)
+    agent=$(printf '%s\n' "$settings" | sed -n 's/^[Hh]ost[Kk]ey[Aa]gent //p')
+    printf '%s\n' "$settings" | sed -n 's/^[Hh]ost[Kk]ey //p' | while read -r key; do
+        ssh-keygen -y -P '' -f "$key" || [ "${agent:-none}" = none ] || grep . "${key%.pub}.pub"
     done
 }
