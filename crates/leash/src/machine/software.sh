@@ -21,9 +21,16 @@ describe_tool() {
     fi
 }
 
-# dpkg_has_installed TOOL CHECKSUM
+# dpkg_has_installed TOOL CHECKSUM: dpkg has finished, and nothing has replaced the program since.
 dpkg_has_installed() {
-    grep -qxF "$2  usr/bin/$1" "/var/lib/dpkg/info/operator-leash-${1#leash-}.md5sums"
+    package=operator-leash-${1#leash-}
+    cd /var/lib/dpkg || return
+    # shellcheck disable=SC3013 # every sh on Linux has -nt
+    [ ! -e updates/0000 ] && [ ! "/usr/bin/$1" -nt "info/$package.list" ] || return
+    case $(grep -hxF -A 1 -e "$2  usr/bin/$1" -e "Package: $package" "info/$package.md5sums" status) in
+    "$2 "*' ok installed' | "$2 "*' ok triggers-'*) ;;
+    *) return 1 ;;
+    esac
 }
 
 # patient_dpkg ARGUMENT... waits for up to two minutes while, say, the nightly upgrade has the lock.
