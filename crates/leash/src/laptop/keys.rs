@@ -6,10 +6,10 @@ use leash_protocol::key_list::{KeyList, ListedKey};
 use leash_ssh::{Destination, PublicKey};
 use toml_edit::{Item, table, value};
 
+use super::aliases::{Aliases, SSH_CONFIG};
 use crate::machine::{Machine, words};
 
 pub const KEYS_CONFIG: &str = "/etc/operator/keys.toml";
-pub const SSH_CONFIG: &str = "/etc/operator/ssh_config";
 pub const GATE_RULES: &str = "/etc/operator/gate.toml";
 const OPERATOR: &str = "10001";
 
@@ -144,8 +144,8 @@ impl Laptop {
     pub fn publish(&mut self) -> Result<()> {
         self.read_list()?;
         let Self { machine, list } = self;
-        let aliases = machine.run(&["key-window", "ssh-config"])?;
-        machine.write(SSH_CONFIG, &aliases)?;
+        let aliases = Aliases::read(machine)?;
+        machine.write(SSH_CONFIG, &aliases.wanted)?;
         machine.edit(GATE_RULES, |rules| {
             for key in list.keys.iter().filter(|key| key.guarded) {
                 // The owner may have made the gate stricter.

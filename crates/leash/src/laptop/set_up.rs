@@ -6,7 +6,8 @@ use leash_cli::{Error, Result};
 use leash_protocol::key_list::KeyList;
 use toml_edit::value;
 
-use super::keys::{GATE_RULES, KEYS_CONFIG, Laptop, SSH_CONFIG};
+use super::aliases::{Aliases, SSH_CONFIG};
+use super::keys::{GATE_RULES, KEYS_CONFIG, Laptop};
 use crate::machine::Machine;
 use crate::packages::{Package, Packages};
 
@@ -92,9 +93,9 @@ pub fn run(mut machine: Machine, packages: &[Arc<Package>]) -> Result<Laptop> {
 
 /// From now on the file is written anew at each change.
 fn keep_own_aliases(machine: &mut Machine) -> Result<()> {
-    let (copy, old) = (format!("{SSH_CONFIG}.before-leash"), machine.read(SSH_CONFIG)?);
-    let new = machine.run(&["key-window", "ssh-config"])?;
-    if let Some(old) = old.filter(|old| *old != new)
+    let Aliases { written, wanted } = Aliases::read(machine)?;
+    let copy = format!("{SSH_CONFIG}.before-leash");
+    if let Some(old) = written.filter(|old| *old != wanted)
         && machine.read(&copy)?.is_none()
     {
         machine.write(&copy, &old)?;

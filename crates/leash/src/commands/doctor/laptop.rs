@@ -4,7 +4,7 @@ use leash_cli::{Error, Findings, Result};
 
 use super::machines::{check_common, check_job, check_shipping, include, init_again, require};
 use crate::fleet::Fleet;
-use crate::laptop::{GATE_RULES, Laptop, SSH_CONFIG, container, set_up};
+use crate::laptop::{Aliases, GATE_RULES, Laptop, SSH_CONFIG, container, set_up};
 
 pub fn check(laptop: &mut Laptop, fleet: &Fleet, findings: &mut Findings) -> Result<()> {
     let (fix, user) = (&init_again(fleet), format!("10001:{}", laptop.operator_group()?));
@@ -36,7 +36,7 @@ pub fn check(laptop: &mut Laptop, fleet: &Fleet, findings: &mut Findings) -> Res
             findings,
         );
     }
-    let is_fresh = machine.read(SSH_CONFIG)? == machine.run(&["key-window", "ssh-config"]).ok();
+    let is_fresh = Aliases::read(machine).is_ok_and(|aliases| aliases.are_fresh());
     require(
         is_fresh,
         "the aliases follow keys.toml".into(),
