@@ -61,10 +61,11 @@ impl Fleet {
                 .hint("`make deb` builds the packages")?;
             inventory.packages = Some(std::path::absolute(given)?);
         }
+        let logins = Arc::new(Logins::new(dry_run));
         Ok(Self {
             packages: Packages::in_folder(inventory.packages.clone()),
-            logins: Logins::new(dry_run).into(),
-            switch: Switch::new(&folder, dry_run),
+            switch: Switch::new(&folder, logins.clone(), dry_run),
+            logins,
             inventory,
             folder,
             dry_run,

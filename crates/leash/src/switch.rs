@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use leash_cli::{Context, Error, Result, escape, print};
 use leash_config::files;
@@ -9,10 +10,11 @@ use leash_process::Child;
 use leash_protocol::Name;
 use leash_protocol::key_list::KeyPair;
 use leash_protocol::record::SwitchOutcome;
+use leash_remote::prompt;
 use leash_ssh::authorized_keys::Entry;
 use serde::Deserialize;
 
-use crate::machine::{Output, words};
+use crate::machine::{Logins, Output, words};
 
 pub const KILL_SWITCH: &str = "kill-switch";
 /// Windows allows a command line 32,767 characters.
@@ -21,6 +23,7 @@ const KEYS_AT_ONCE: usize = 100;
 pub struct Switch {
     /// The public keys that its config names.
     keys: PathBuf,
+    logins: Arc<Logins>,
     dry_run: bool,
 }
 
@@ -70,8 +73,8 @@ impl ServerStatus {
 }
 
 impl Switch {
-    pub fn new(folder: &Path, dry_run: bool) -> Self {
-        Self { keys: folder.join("keys"), dry_run }
+    pub fn new(folder: &Path, logins: Arc<Logins>, dry_run: bool) -> Self {
+        Self { keys: folder.join("keys"), logins, dry_run }
     }
 
     /// Whether there is one that knows of laptops.
@@ -145,23 +148,23 @@ impl Switch {
 
     /// Of these servers, or of all. Without `prompts`, it reads what it can without a password.
     pub fn status(&self, servers: &[&str], prompts: bool) -> Result<Status> {
-        report(command().args(["--json", "status", "--"]).args(servers), prompts)
+        self.report(command().args(["--json", "status", "--"]).args(servers), prompts)
     }
 
     /// What `restore` would put back.
     pub fn removed_lines(&self, server: &str) -> Result<Status> {
-        report(command().args(["--json", "restore", "--dry-run", "--", server]), false)
+        self.report(command().args(["--json", "restore", "--dry-run", "--", server]), false)
     }
-}
 
-fn report(command: &mut Command, prompts: bool) -> Result<Status> {
-    if prompts {
-        command.stdin(Stdio::inherit());
-    } else {
-        command.env_remove("SSH_ASKPASS");
+    fn report(&self, command: &mut Command, prompts: bool) -> Result<Status> {
+        if prompts {
+            prompt::hand_over(&self.logins.passwords(), command)?;
+        } else {
+            command.env_remove("SSH_ASKPASS");
+        }
+        let output = run(command)?;
+        serde_json::from_slice(&output.stdout).map_err(|_| output.error())
     }
-    let output = run(command)?;
-    serde_json::from_slice(&output.stdout).map_err(|_| output.error())
 }
 
 /// The one beside this program is of the same release.

@@ -11,6 +11,7 @@ mod owner;
 #[path = "../deployment/phone.rs"]
 mod phone;
 mod quick_start;
+mod upkeep;
 mod usage;
 mod ways;
 mod whole_system;

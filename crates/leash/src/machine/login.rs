@@ -1,10 +1,10 @@
 //! Logging in to machines and becoming root there, with prompts for one machine at a time.
 
-use std::sync::{Barrier, LazyLock, Mutex, PoisonError, RwLock};
+use std::sync::{Barrier, LazyLock, Mutex, MutexGuard, PoisonError, RwLock};
 
 use leash_cli::{Error, Result, escape};
 use leash_config::Span;
-use leash_remote::prompt::{self, Turn};
+use leash_remote::prompt::{self, Passwords, Turn};
 use leash_remote::{Client, Method, NO_ARGUMENTS, Program, Settings, Shell, THIS_MACHINE, connect};
 
 use super::facts::Facts;
@@ -30,11 +30,18 @@ pub struct Logins {
     dry_run: bool,
     /// It goes to another machine only when the owner says so.
     last_password: Mutex<String>,
+    passwords: Mutex<Passwords>,
 }
 
 impl Logins {
     pub fn new(dry_run: bool) -> Self {
-        Self { client: Client::new(None, TIMEOUT), dry_run, last_password: Mutex::default() }
+        let client = Client::new(None, TIMEOUT);
+        Self { client, dry_run, last_password: Mutex::default(), passwords: Mutex::default() }
+    }
+
+    /// The owner's answers so far.
+    pub fn passwords(&self) -> MutexGuard<'_, Passwords> {
+        self.passwords.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn settings(&self, ssh: &str) -> Option<Settings> {
@@ -81,13 +88,24 @@ impl Logins {
     }
 
     fn become_root(&self, ssh: &str, mut shell: Shell, turn: &mut Turn) -> Result<Machine> {
-        let needs_password = shell.require_root(turn, || self.password(ssh))?;
+        let mut given = None;
+        let needs_password = shell.require_root(turn, || {
+            let known = self.passwords().get(ssh).cloned();
+            let password = known.map_or_else(|| self.ask_password(ssh), Ok);
+            given = Some(password.clone().unwrap_or_default());
+            password
+        });
+        if let Some(given) = given {
+            // A wrong one is not tried again, which would bring the account nearer to a lock.
+            self.passwords().insert(ssh.into(), if shell.is_root { given } else { String::new() });
+        }
+        let needs_password = needs_password?;
         let mut machine = Machine::new(ssh, shell, self.dry_run)?;
         machine.needed_password = needs_password;
         Ok(machine)
     }
 
-    fn password(&self, ssh: &str) -> Result<String> {
+    fn ask_password(&self, ssh: &str) -> Result<String> {
         let mut last = self.last_password.lock().unwrap_or_else(PoisonError::into_inner);
         if last.is_empty() || prompt::method() != Some(Method::Terminal) {
             *last = prompt::sudo_password(ssh)?;

@@ -17,8 +17,6 @@ use table::Table;
 pub fn run(fleet: &mut Fleet, json: bool) -> Result<bool> {
     let (fleet, mut table) = (&*fleet, Table::default());
     let inventory = &fleet.inventory;
-    // First, since each connection of ours would be one more for it to trace.
-    let switch = fleet.switch.status(&[], true);
     let mut laptop = table.reach(&inventory.laptop, fleet.laptop());
     let mut log_host =
         inventory.logs.as_ref().and_then(|ssh| table.reach(ssh, fleet.log_host())?);
@@ -44,6 +42,9 @@ pub fn run(fleet: &mut Fleet, json: bool) -> Result<bool> {
         let found = examine(|it| machines::check_log_host(&mut log_host.machine, fleet, it));
         table.add(&log_host.machine.ssh, found);
     }
+    // Last, when the sudo passwords are known. Each connection of ours would be one more to trace.
+    drop((laptop, log_host, servers));
+    let switch = fleet.switch.status(&[], true);
     table.add("kill-switch", examine(|it| lists::check_switch(switch, fleet, list.as_ref(), it)));
     Ok(table.report(json))
 }
