@@ -5,6 +5,7 @@
 use std::io::{self, BufRead, BufWriter, Write};
 
 use leash_cli::{Context, Result};
+use leash_mask::Prefilter;
 use regex_lite::{Regex, RegexBuilder};
 
 use crate::mask::arguments::Search;
@@ -18,9 +19,10 @@ pub fn run() -> Result<u8> {
     let (regex, mut output) = (compile(&search)?, BufWriter::new(io::stdout().lock()));
     let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
     let found = match &search {
-        Search::Journal { format, limit, .. } => {
-            let matches =
-                journal_entries(lines, format).filter(|it| regex.is_match(&message(it, format)));
+        Search::Journal { pattern, format, limit, .. } => {
+            let prefilter = Prefilter::new(pattern);
+            let matches = journal_entries(lines, format)
+                .filter(|it| prefilter.may_match(it) && regex.is_match(&message(it, format)));
             let print = |count, entry: Vec<u8>| output.write_all(&entry).map(|()| count + 1);
             matches.take(limit.unwrap_or(usize::MAX)).try_fold(0, print)
         }

@@ -1,6 +1,7 @@
 //! A part of the text in which a group of rules is tried at each byte: an environment or a table.
 
 use crate::MASK;
+use crate::log::prefix;
 use crate::pattern::Pattern;
 use crate::rule::{NEAR, Rule};
 use crate::value::{ahead, next_indent};
@@ -95,12 +96,22 @@ impl Cell {
 }
 
 /// Whether some whole line of the text surely ends any block that was open: one that is neither
-/// indented, nor continues the line before, nor is a single word such as a line of base64.
+/// indented, nor continues the line before, nor is a row or a single word such as a line of base64.
 pub fn has_outer_line(text: &[u8]) -> bool {
-    let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    let lines = lines.filter(|line| line.ends_with(b"\n")).map(<[u8]>::trim_ascii_end);
     lines.clone().zip(lines.skip(1)).any(|(previous, line)| {
         previous.last().is_some_and(|last| !CONTINUED.contains(last))
             && line.first().is_some_and(|first| !b" \t\r-#|+".contains(first))
-            && (line.contains(&b' ') || line.starts_with(b"{\""))
+            && (line.starts_with(b"{\"") || line.contains(&b' ') && !could_be_row(line))
     })
+}
+
+/// A logger's prefix does not count for its commas and its padding.
+fn could_be_row(line: &[u8]) -> bool {
+    let message = &line[prefix::length(line).unwrap_or(0)..];
+    memchr::memchr2(b'|', b'\t', line).is_some()
+        || matches!(message, [b' ' | b'(', ..])
+        || message.contains(&b',')
+        || message.windows(2).any(|it| it == b"  ")
 }

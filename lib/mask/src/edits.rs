@@ -14,6 +14,10 @@ impl Edits {
         Self(Some(Vec::new()))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.as_ref().is_none_or(Vec::is_empty)
+    }
+
     pub fn push(&mut self, start: usize, length: usize) {
         if let Some(edits) = &mut self.0 {
             edits.push(start..start + length);

@@ -76,7 +76,7 @@ impl Index {
     }
 
     /// Whether a rule may hold at this separator, by the text around it.
-    fn may_apply(&self, text: &[u8], at: usize) -> bool {
+    pub fn may_apply(&self, text: &[u8], at: usize) -> bool {
         if text[at] == b'_' {
             return may_end_prefix(&text[at..]);
         }

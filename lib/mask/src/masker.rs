@@ -41,14 +41,11 @@ impl<'a, W: Write> Masker<'a, W> {
     }
 
     /// For input from the middle of a text. Its first `bytes`, which must end with a line, inform
-    /// the rules, and are neither written nor counted. A block that is open near the end of
-    /// `opening`, the start of the whole text, counts as still open, as a table does.
+    /// the rules, and are neither written nor counted.
     ///
-    /// If the context may all lie within a secret or an environment that began earlier, the output
-    /// is a single mask. Read the text from its start then.
-    pub fn with_context(mut self, opening: &[u8], bytes: u64) -> Self {
-        self.scanner.scan(opening, opening.len().saturating_sub(MARGIN), 0);
-        self.scanner.forget_all_but(1 + MASK.len());
+    /// If the context may all lie within a secret, a table or an environment that began earlier,
+    /// the output is a single mask. Read the text from its start then.
+    pub fn with_context(self, bytes: u64) -> Self {
         Self { context: bytes, may_be_in_secret: bytes > 0, ..self }
     }
 

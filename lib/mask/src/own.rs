@@ -1,11 +1,11 @@
 //! The owner's rules: more key names, and patterns that run on each line.
 
 use leash_cli::{Error, Result};
-use memchr::memmem::Finder;
 use regex_lite::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use crate::example::Example;
+use crate::prefilter::Prefilter;
 
 /// The `[mask]` table of a menu.
 #[derive(Debug, Default, Clone, Deserialize)]
@@ -59,7 +59,7 @@ impl OwnRules {
                 Ok(compiled) if compiled.is_match("") => {
                     Err(invalid("it matches empty text").hint("use + in place of *"))
                 }
-                Ok(compiled) => Ok(Compiled { regex: compiled, prefix: literal_prefix(regex) }),
+                Ok(compiled) => Ok(Compiled { regex: compiled, prefilter: Prefilter::new(regex) }),
             }
         };
         self.pattern.iter().map(compile).collect()
@@ -73,14 +73,5 @@ impl OwnRules {
 
 pub struct Compiled {
     pub regex: Regex,
-    /// What each match starts with. Looking for it is far quicker than the regex.
-    pub prefix: Finder<'static>,
-}
-
-fn literal_prefix(regex: &str) -> Finder<'static> {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-=:".contains(byte);
-    let mut prefix: Vec<u8> = regex.bytes().take_while(is_plain).collect();
-    // The last one may be optional.
-    prefix.pop();
-    Finder::new(if regex.contains('|') { &[][..] } else { &prefix }).into_owned()
+    pub prefilter: Prefilter,
 }

@@ -66,8 +66,8 @@ impl<'a> Lines<'a> {
             return writer.write_all(MASK.as_bytes());
         }
         let carriage_return = line.pop_if(|byte| *byte == b'\r');
-        for Compiled { regex, prefix } in self.patterns {
-            if prefix.find(&line).is_some() {
+        for Compiled { regex, prefilter } in self.patterns {
+            if prefilter.may_match(&line) {
                 line = self.replace(regex, &line);
             }
         }

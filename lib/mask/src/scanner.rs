@@ -3,6 +3,7 @@
 //! A rule sees a fixed number of bytes on either side, so the result cannot depend on how the input
 //! was cut. Backwards it sees the masked text, so the result cannot depend on an earlier secret.
 
+use std::mem::take;
 use std::ops::Range;
 
 use crate::block::Block;
@@ -42,7 +43,7 @@ impl<'a> Scanner<'a> {
     pub fn scan(&mut self, text: &[u8], end: usize, padding: usize) -> usize {
         let mut at = 0;
         while at < end {
-            if self.hiding.is_none() && self.block.is_none() && self.source == Source::Text {
+            if self.is_between_rules() {
                 let plain = self.rules.index.skip(&text[at..], end - at);
                 self.shown.extend_from_slice(&text[at..at + plain]);
                 at += plain;
@@ -53,6 +54,20 @@ impl<'a> Scanner<'a> {
             at += self.step(&text[at..], text.len() - padding - at);
         }
         at
+    }
+
+    /// Takes the edits, with those that the `rest` of a text with [`PADDING`] would add if the input ended there.
+    pub fn edits_up_to(&mut self, text: &[u8], rest: Range<usize>) -> Edits {
+        let edits = take(&mut self.edits);
+        // With no edits, the text before the line break is also the masked text.
+        let is_plain = edits.is_empty() && self.is_between_rules();
+        if is_plain && text[rest.clone()] == *b"\n" && !self.rules.index.may_apply(text, rest.start)
+        {
+            return edits;
+        }
+        let mut trial = Self { edits, ..self.clone() };
+        trial.scan(&text[rest.start..], rest.len(), PADDING.len());
+        trial.edits
     }
 
     /// Tries the rules for the end of a line, for a text whose last line has no newline.
@@ -69,6 +84,11 @@ impl<'a> Scanner<'a> {
     pub fn forget_all_but(&mut self, bytes: usize) {
         self.shown.drain(..self.shown.len().saturating_sub(bytes));
         self.shown.shrink_to(MARGIN);
+    }
+
+    /// Whether only a word of the index can start a secret.
+    fn is_between_rules(&self) -> bool {
+        self.hiding.is_none() && self.block.is_none() && self.source == Source::Text
     }
 
     /// Shows or hides the next few bytes, of which `left` are not padding, and returns how many.

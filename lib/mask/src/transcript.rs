@@ -26,31 +26,31 @@ impl<'a> Transcript<'a> {
     pub fn add(&mut self, line: &[u8]) -> Vec<Range<usize>> {
         let text = [&self.unsettled, line, b"\n", PADDING].concat();
         let end = text.len() - PADDING.len();
+        let (rules, scanner) = (self.scanner.rules, &mut self.scanner);
 
-        let mut trial = self.scanner.clone();
-        let mut start = trial.shown.len() - 1;
-        trial.edits = Edits::recorded();
-        if trial.hiding.is_some() {
+        let mut start = scanner.shown.len() - 1;
+        scanner.edits = Edits::recorded();
+        if scanner.hiding.is_some() {
             start -= MASK.len();
-            trial.edits.push(start, 0);
+            scanner.edits.push(start, 0);
         }
         start += self.unsettled.len();
-        trial.scan(&text, end, PADDING.len());
-        let indentation = line.len() - line.trim_ascii_start().len();
-        let in_line = |at: usize| at.saturating_sub(start).clamp(indentation, line.len());
-        let hidden =
-            trial.edits.in_input().into_iter().map(|it| in_line(it.start)..in_line(it.end));
-        let mut hidden: Vec<_> = hidden.filter(|it| !it.is_empty()).collect();
-        if !trial.rules.patterns.is_empty() {
-            hidden.extend(trial.rules.hidden(Source::Text, line));
-        }
 
         // Most often only the last line break has to wait.
-        let may_go_on = !is_complete(line) && trial.rules.index.has_word(&text, end);
+        let may_go_on = !is_complete(line) && rules.index.has_word(&text, end);
         let waiting = if may_go_on { UNSETTLED_BYTES } else { 1 };
-        let done = self.scanner.scan(&text, end.saturating_sub(waiting), PADDING.len());
-        self.unsettled = text[done.min(end)..end].into();
-        self.scanner.forget_all_but(FAR);
+        let done = scanner.scan(&text, end.saturating_sub(waiting), PADDING.len()).min(end);
+        let edits = scanner.edits_up_to(&text, done..end);
+        scanner.forget_all_but(FAR);
+        text[done..end].clone_into(&mut self.unsettled);
+
+        let indentation = line.len() - line.trim_ascii_start().len();
+        let in_line = |at: usize| at.saturating_sub(start).clamp(indentation, line.len());
+        let hidden = edits.in_input().into_iter().map(|it| in_line(it.start)..in_line(it.end));
+        let mut hidden: Vec<_> = hidden.filter(|it| !it.is_empty()).collect();
+        if !rules.patterns.is_empty() {
+            hidden.extend(rules.hidden(Source::Text, line));
+        }
         hidden
     }
 }

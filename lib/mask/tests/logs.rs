@@ -1,6 +1,6 @@
 //! Messages in their context.
 
-use operator_leash_mask::log::{Format, Known, Layout, LogFile, Messages, Omissions};
+use operator_leash_mask::log::{Format, Known, Layout, LogFile, Messages, Note, Omissions};
 use operator_leash_mask::{OwnPattern, OwnRules, Rules};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -109,9 +109,11 @@ fn secrets_that_need_no_context_do_not_fill_the_memory_of_a_wider_reading() {
     let text: String = (0..200_001).map(|it| format!("{{\"token\":\"a{it}\"}}\n")).collect();
     let layout = Layout { format: BARE, is_reversed: false, wants_bare: false };
     let mut known = Known::default();
-    Messages::new(&rules, layout, Omissions::default(), &mut |line| known.note(line, &rules))
-        .pass(|pass| pass(text.as_bytes()), &mut std::io::sink())
-        .unwrap();
+    Messages::new(&rules, layout, Omissions::default(), &mut |line| {
+        known.add(Note::of(line, &rules))
+    })
+    .pass(|pass| pass(text.as_bytes()), &mut std::io::sink())
+    .unwrap();
 }
 
 #[rustfmt::skip]

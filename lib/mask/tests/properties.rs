@@ -222,7 +222,7 @@ fn a_transcript_hides_a_secret_of_many_lines_to_its_end() {
 /// What a reader sees of `wanted` if it reads only the end of `before`.
 fn tail(source: Source, before: &str, wanted: &str) -> String {
     const LOOK_BACK: u64 = 256 << 10;
-    let mut masker = Masker::new(&RULES, source, Vec::new()).with_context(b"", LOOK_BACK);
+    let mut masker = Masker::new(&RULES, source, Vec::new()).with_context(LOOK_BACK);
     write!(masker, "{}{wanted}", &before[before.len() - LOOK_BACK as usize..]).unwrap();
     String::from_utf8(masker.finish().unwrap().0).unwrap()
 }

@@ -82,6 +82,42 @@ fn what_could_be_a_value_is_masked_where_its_context_is_too_far_back() {
 
 #[test]
 #[ignore = "needs the test bed"]
+fn no_filter_parts_an_old_value_from_what_its_process_logged_with_it() {
+    let machine = installed_server();
+    log(
+        &machine,
+        r#"(printf '<3>%s\n' "PASSWORD='" 'Zq7x and some words' 'Zq7x and some more' "'" 'it failed'
+          seq 2500 | sed 's/.*/request & was served/'; echo the end) | systemd-cat -t app
+        until journalctl -t app -n 1 | grep -q 'the end'; do sleep 0.2; done"#,
+    );
+    let filters = ["-p err", "PRIORITY=3", "-p 3..3 _TRANSPORT=stdout"];
+    let choices = ["", "-n 3", "-rn 4", "-n 3 -o json", "-n 3 --since -1h", "-n 3 -g ."];
+    let lines = filters.map(|filter| choices.map(|it| format!("journalctl -t app {filter} {it}")));
+    assert_hidden(&machine, "it failed", lines.concat());
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn the_start_of_a_containers_log_does_not_wait_for_its_end() {
+    let machine = installed_server();
+    // The real docker, whose log then never ends.
+    let script = r#"say() { echo "$1"; /bin/busybox sleep 0.2; }
+        say 'PASSWORD="'; say 'no host "' >&2; say 'Zq7x and some words'; say '"'; /bin/busybox seq 30000"#;
+    machine.write("/srv/app/script", script);
+    let run = "docker run --name app --network none -v /srv/app:/app busybox /bin/busybox sh";
+    machine.sh(&format!("{START_DOCKER}\n{run} /app/script")).succeeds();
+    machine.sh("mv /usr/bin/docker /usr/bin/real-docker").succeeds();
+    machine.write(
+        "/usr/bin/docker",
+        "#!/bin/sh\n/usr/bin/real-docker \"$@\"\nwhile echo more; do sleep 0.1; done\n",
+    );
+    machine.sh("chmod 755 /usr/bin/docker").succeeds();
+    let answer = ask(&machine, "docker logs app 2>&1 | head -n 6");
+    answer.succeeds().prints("\n1\n2\n3\n").never_shows(SECRET);
+}
+
+#[test]
+#[ignore = "needs the test bed"]
 fn no_flag_or_redirect_of_a_containers_log_parts_a_secret_from_its_context() {
     let machine = installed_server();
     let script = r#"say() { echo "$1"; /bin/busybox sleep 0.2; }

@@ -213,10 +213,26 @@ fn tail_shows_no_end_of_a_block_that_is_longer_than_what_it_reads() {
         (format!("{log}PASSWORD='\n"), "Zq7x and some more words\n".into()),
         (format!("{log}password = <<EOT\n"), "Zq7x and some more words\n".into()),
         (format!("{log}name,password\n"), "Ann Lee,Zq7x\n".into()),
-        ("time,name,password\n".into(), "2027-01-31 12:00:00,Ann Lee,Zq7x\n".into()),
         (format!("{log}{app} password: |\n"), format!("{app}   Zq7x: (one) two\n")),
     ] {
         logs.write("a.log", start + &line.repeat((400 << 10) / line.len()));
+        logs.ask("tail -n 3 a.log").succeeds().never_shows("Zq7x");
+    }
+}
+
+#[test]
+fn tail_shows_no_row_of_a_table_whose_header_is_anywhere_before_it() {
+    let logs = Logs::with_menu("timeout = '60s'");
+    let log = "Jan 31 12:00:00 nas cron[2]: an ordinary line\n".repeat(2000);
+    for (header, row) in [
+        ("time,name,password\n", "2027-01-31 12:00:00,Ann Lee,Zq7x\n"),
+        ("name\tpassword\tseen\n", "Ann Lee\tZq7x\t2027-01-31 12:00:00\n"),
+        ("seen | password\n-----+-----\n", "2027-01-31 12:00:00 | Zq7x\n"),
+        ("NAME     TOKEN  SEEN\n", "Ann Lee  Zq7x   2027-01-31 12:00:00\n"),
+        ("COPY users (seen, token) FROM stdin;\n", "2027-01-31 12:00:00\tZq7x\n"),
+        ("INSERT INTO users (seen, password) VALUES\n", "('2027-01-31 12:00:00', 'Zq7x'),\n"),
+    ] {
+        logs.write("a.log", format!("{log}{header}{}", row.repeat((400 << 10) / row.len())));
         logs.ask("tail -n 3 a.log").succeeds().never_shows("Zq7x");
     }
 }

@@ -2,30 +2,34 @@
 //! runs once more without that choice, and what is secret there is hidden in the answer.
 
 use std::io::{self, ErrorKind, PipeReader};
+use std::mem::take;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-use std::{panic, thread};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 
 use leash_cli::Result;
 use leash_mask::Rules;
-use leash_mask::log::{Entries, Format, Known, Layout, Line, Omissions, Senders};
+use leash_mask::log::{Entries, Format, Known, Layout, Line, Note, Omissions, Senders};
 use leash_menu::policy::Program;
 
 use super::lines;
 use super::reader::Reader;
 use super::wider_runs::{self, LOOK_BACK, Run};
+use super::worker::Worker;
 use crate::process::{self, Job};
+
+/// How many chunks of notes the wider runs may be ahead of the answer.
+const CHUNKS_AHEAD: usize = 16;
 
 pub struct Context {
     pub layout: Layout,
     pub omits: Omissions,
-    /// The first thread that needs them waits for them. Until then the runs wait on their full pipes.
-    known: LazyLock<Learned, Box<dyn FnOnce() -> Learned + Send>>,
+    /// `None` if the caller has left nothing out.
+    learned: Option<Mutex<Learned>>,
 }
-
-type Learned = std::result::Result<Known, ErrorKind>;
 
 impl Context {
     /// Starts the wider runs of `program`, which is about to start as `command`.
@@ -35,77 +39,119 @@ impl Context {
         command: &Command,
         reader: Reader,
         is_merged: bool,
-        rules: &Arc<Rules>,
+        worker: &Worker,
     ) -> Result<Self> {
         let (runs, omits) = wider_runs::of(program, reader, is_merged);
         let (layout, format) = (reader.layout(program), reader.wider_format(program));
+        let Some(last) = runs.last() else { return Ok(Self { layout, omits, learned: None }) };
         // The others may print several logs, one after the other.
         let limit = if reader == Reader::Journalctl { 2 * LOOK_BACK } else { usize::MAX };
+        // A container logs on both streams, and each is a text of its own.
         let (mut outputs, mut errors) = (Vec::new(), Vec::new());
-        for run in &runs {
+        for Run { arguments, omits, .. } in &runs {
             let folder = command.get_current_dir().unwrap_or(Path::new("/"));
             let mut wider = process::command(command.get_program().as_ref(), folder);
             wider.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
             let (output, error) = (io::pipe()?, io::pipe()?);
-            wider.args(&run.arguments).stdin(Stdio::null()).stdout(output.1).stderr(error.1);
+            wider.args(arguments).stdin(Stdio::null()).stdout(output.1).stderr(error.1);
             job.start_context_run(program, wider)?;
-            outputs.push(output.0);
-            errors.push(error.0);
+            outputs.push((output.0, *omits));
+            errors.push((error.0, *omits));
         }
-        let (rules, stopped) = (Arc::clone(rules), Arc::clone(&job.stopped));
-        let known = move || {
-            let known =
-                learn(&runs, [outputs, errors], format, limit, &rules).map_err(|it| it.kind())?;
-            // With only a part of the context, nothing may be shown.
-            if stopped.load(Ordering::SeqCst) { Err(ErrorKind::BrokenPipe) } else { Ok(known) }
+        let (sender, notes) = sync_channel(CHUNKS_AHEAD);
+        let readers = [outputs, errors].into_iter().map(|pipes| {
+            let (worker, sender) = (worker.clone(), sender.clone());
+            process::spawn_thread(move || {
+                worker.lower_rights()?;
+                take_notes(pipes, format, limit, &worker.rules, &sender)
+            })
+        });
+        let learned = Learned {
+            known: Known::default(),
+            notes,
+            readers: readers.collect::<io::Result<_>>()?,
+            stopped: Arc::clone(&job.stopped),
+            reads_to_end: !last.ends_early,
+            failure: None,
         };
-        Ok(Self { layout, omits, known: LazyLock::new(Box::new(known)) })
+        Ok(Self { layout, omits, learned: Some(Mutex::new(learned)) })
     }
 
+    /// Waits for the wider runs: until they have got to this line if they start where the answer does,
+    /// and otherwise until they end.
     pub fn inform(&self, line: &mut Line) -> io::Result<()> {
-        if self.omits.start || self.omits.anywhere {
-            self.known.as_ref().map_err(|why| io::Error::from(*why))?.inform(line);
+        let Some(learned) = &self.learned else { return Ok(()) };
+        let mut learned = learned.lock().unwrap_or_else(PoisonError::into_inner);
+        while learned.is_reading() && (self.omits.start || !learned.known.claim(line)) {
+            learned.failure = learned.receive().err().map(|error| error.kind());
         }
-        Ok(())
+        learned.known.inform(line);
+        // With only a part of the context, nothing may be shown.
+        learned.failure.map_or(Ok(()), |why| Err(why.into()))
     }
 }
 
-/// Reads `limit` entries of each stream of each run. A container logs on both, and each is a text of its own.
-fn learn(
-    runs: &[Run],
-    [outputs, errors]: [Vec<PipeReader>; 2],
+struct Learned {
+    known: Known,
+    notes: Receiver<Vec<Note>>,
+    /// Each returns how many entries it has read. Empty once they have ended.
+    readers: Vec<JoinHandle<io::Result<usize>>>,
+    stopped: Arc<AtomicBool>,
+    reads_to_end: bool,
+    failure: Option<ErrorKind>,
+}
+
+impl Learned {
+    fn is_reading(&self) -> bool {
+        !self.readers.is_empty() && self.failure.is_none()
+    }
+
+    fn receive(&mut self) -> io::Result<()> {
+        if let Ok(notes) = self.notes.recv() {
+            return notes.into_iter().try_for_each(|note| self.known.add(note));
+        }
+        let join = |reader: JoinHandle<_>| reader.join().unwrap_or(Err(ErrorKind::Other.into()));
+        let entries: usize =
+            take(&mut self.readers).into_iter().map(join).sum::<io::Result<_>>()?;
+        // Not all that the program counts as a line is printed as one.
+        self.known.is_whole_log = self.reads_to_end && entries < LOOK_BACK / 2;
+        if self.stopped.load(Ordering::SeqCst) { Err(ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+    }
+}
+
+/// Reads `limit` entries from one stream of each run, and returns how many there were in all.
+fn take_notes(
+    pipes: Vec<(PipeReader, Option<Omissions>)>,
     format: Format,
     limit: usize,
     rules: &Rules,
-) -> io::Result<Known> {
-    let (known, total) = (Mutex::new(Known::default()), AtomicUsize::new(0));
-    let read = |pipes: Vec<PipeReader>| {
-        let mut senders = Senders::new(rules, Omissions::default());
-        for (run, pipe) in runs.iter().zip(pipes) {
-            if run.lines.is_some() {
-                senders = Senders::new(rules, Omissions { start: true, anywhere: false });
-            }
-            let (mut entries, mut count) = (Entries::new(format), 0);
-            let mut note = |entry| {
-                let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
-                count += 1;
-                senders.mask(entry, &mut |line| known.note(line, rules))?;
-                if count < limit { Ok(()) } else { Err(ErrorKind::BrokenPipe.into()) }
-            };
-            let read = lines::for_each_run(pipe, || false, |it| entries.add(it, &mut note));
-            let read = read.and_then(|()| entries.finish(note));
-            total.fetch_add(count, Ordering::SeqCst);
-            read.or_else(|error| if count < limit { Err(error) } else { Ok(()) })?;
+    sender: &SyncSender<Vec<Note>>,
+) -> io::Result<usize> {
+    let (mut senders, mut total) = (Senders::new(rules, Omissions::default()), 0);
+    for (pipe, omits) in pipes {
+        if let Some(omits) = omits {
+            senders = Senders::new(rules, omits);
         }
-        io::Result::Ok(())
-    };
-    thread::scope(|scope| {
-        let errors = thread::Builder::new().spawn_scoped(scope, || read(errors))?;
-        read(outputs).and(errors.join().unwrap_or_else(|cause| panic::resume_unwind(cause)))
-    })?;
-    let mut known = known.into_inner().unwrap_or_else(PoisonError::into_inner);
-    // Not all that the program counts as a line is printed as one.
-    known.is_whole_log =
-        matches!(runs, [.., Run { ends_early: false, .. }]) && total.into_inner() < LOOK_BACK / 2;
-    Ok(known)
+        let (mut entries, mut count) = (Entries::new(format), 0);
+        // No lines stand for the end.
+        let mut note = |lines: Option<&[u8]>| {
+            let mut notes = Vec::new();
+            let mut review = |line: &mut Line| {
+                notes.push(Note::of(line, rules));
+                Ok(())
+            };
+            let add = |entry| senders.mask(entry, &mut review).map(|_| count += 1);
+            match lines {
+                Some(lines) => entries.add(lines, add),
+                None => entries.finish(add),
+            }?;
+            sender.send(notes).map_err(|_| ErrorKind::BrokenPipe)?;
+            if count < limit { Ok(()) } else { Err(ErrorKind::QuotaExceeded.into()) }
+        };
+        match lines::for_each_run(pipe, || false, |it| note(Some(it))).and_then(|()| note(None)) {
+            Err(error) if error.kind() != ErrorKind::QuotaExceeded => return Err(error),
+            _ => total += count,
+        }
+    }
+    Ok(total)
 }

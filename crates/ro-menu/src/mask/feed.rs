@@ -124,10 +124,13 @@ pub fn start(feeds: Vec<Feed>, worker: Worker) -> io::Result<()> {
                 own.report.note_failure(sent, what);
                 drop(running);
             });
-            worker.report.note_failure(started, "cannot read so many large files at once");
+            worker
+                .report
+                .note_failure(started.map(drop), "cannot read so many large files at once");
             let _ = ended.recv_timeout(HEAD_START);
         }
     })
+    .map(drop)
 }
 
 impl Feed {

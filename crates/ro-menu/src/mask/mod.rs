@@ -87,7 +87,7 @@ impl Masks<'_> {
         };
         let aliases = Arc::new(aliases);
         let cut = Cut::of(program);
-        let read = |it| Context::read(job, program, &command, it, outputs.merged, &worker.rules);
+        let read = |it| Context::read(job, program, &command, it, outputs.merged, &worker);
         let context = Reader::of(program).map(read).transpose()?.map(Arc::new);
         let secret_files = SecretFiles::new(self.menu, program)?;
         let relay = |end: OwnedFd| {

@@ -18,8 +18,6 @@ const MAX_WINDOW_BYTES: u64 = 16 << 20;
 /// How much before the window informs the masks, if the window has only a log's records, and if not.
 const LOOK_BACK_IN_A_LOG: u64 = 256 << 10;
 const LOOK_BACK: u64 = 4 << 20;
-/// So does the start of the file, where a table has its header.
-const OPENING_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Copy)]
 pub enum Tail {
@@ -63,7 +61,7 @@ impl Tail {
             };
             let mut lines = end[line_end + 1..].split_inclusive(|byte| *byte == b'\n');
             let look_back = if lines.all(is_record) { LOOK_BACK_IN_A_LOG } else { LOOK_BACK };
-            if OPENING_BYTES + look_back + window >= size {
+            if look_back + window >= size {
                 break;
             }
             let mut text = read_at(file, size - window - look_back, look_back + window)?;
@@ -77,9 +75,7 @@ impl Tail {
                 &mut text,
             )?;
             let context = memchr::memchr_iter(b'\n', &text).nth(lines - 1).map_or(0, |at| at + 1);
-            let opening = read_at(file, 0, OPENING_BYTES)?;
-            let mut masker =
-                Masker::new(rules, source, Vec::new()).with_context(&opening, context as u64);
+            let mut masker = Masker::new(rules, source, Vec::new()).with_context(context as u64);
             masker.write_all(&text)?;
             // A mask can stand for many lines.
             let (masked, _) = masker.finish()?;

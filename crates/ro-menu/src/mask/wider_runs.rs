@@ -18,54 +18,28 @@ const SENDERS_FIELDS: [&str; 4] = ["_SYSTEMD_", "SYSLOG_IDENTIFIER=", "CONTAINER
 
 pub struct Run {
     pub arguments: Vec<OsString>,
-    /// If it starts so many messages from an end. Any other run starts the log, or goes on from the last run.
-    pub lines: Option<usize>,
+    /// `None` if it starts the log, or goes on from the last run.
+    pub omits: Option<Omissions>,
     pub ends_early: bool,
 }
 
 /// `is_merged` is whether the caller's stdout and stderr are one stream.
 pub fn of(program: &Program, reader: Reader, is_merged: bool) -> (Vec<Run>, Omissions) {
     let mut arguments = Arguments(rewrite(program).0);
-    let mut omits = Omissions::default();
-    let more = |lines: &str| {
-        Some(
-            lines
-                .parse::<usize>()
-                .ok()
-                .filter(|_| !lines.starts_with('+'))?
-                .saturating_add(LOOK_BACK),
-        )
-    };
-    // Each with its number of lines and its own flag.
-    let mut runs: Vec<(Option<usize>, Option<String>)> = Vec::new();
+    let (mut runs, mut omits) = (Vec::new(), Omissions::default());
+    let run = |arguments: &Arguments, lines, time| Run::new(reader, arguments, lines, time);
     match reader {
-        Reader::Journalctl => {
-            arguments.take(&["-r", "--reverse"], false);
-            omits.anywhere = take_journal_filters(&mut arguments);
-            let until = arguments.take(&["-U", "--until"], true).pop();
-            if let Some(since) = arguments.take(&["-S", "--since"], true).pop() {
-                runs.push((Some(LOOK_BACK), Some(format!("--until={since}"))));
-                runs.push((None, Some(format!("--since={since}"))));
-            }
-            let lines = arguments.take_journal_lines().and_then(|lines| more(&lines));
-            // With a filter, the answer can reach back any distance, and the newest messages matter most.
-            let needs_newest = omits.anywhere && lines.is_none_or(|it| it > 2 * LOOK_BACK);
-            for lines in lines.into_iter().chain(needs_newest.then_some(LOOK_BACK)) {
-                runs.push((Some(lines), until.as_ref().map(|it| format!("--until={it}"))));
-            }
-            let cursors = arguments.take(&["-c", "--cursor", "--after-cursor"], true);
-            omits.start = !runs.is_empty() || !cursors.is_empty();
-        }
+        Reader::Journalctl => return of_journalctl(arguments),
         Reader::Status => {
             let lines = arguments.take(&["-n", "--lines"], true).pop();
-            runs.push((more(lines.as_deref().unwrap_or("10")), None));
+            runs.push(run(&arguments, widen(lines.as_deref().unwrap_or("10")), None));
             omits.start = true;
         }
         Reader::Dmesg => {
             let filters = ["--since", "-l", "--level", "-f", "--facility"];
             omits.anywhere = !arguments.take(&filters, true).is_empty();
             omits.start = omits.anywhere;
-            runs.extend(omits.start.then_some((None, None)));
+            runs.extend(omits.start.then(|| run(&arguments, None, None)));
         }
         Reader::Containers => {
             let since = arguments.take(&["--since", "--since-time"], true).pop();
@@ -73,23 +47,67 @@ pub fn of(program: &Program, reader: Reader, is_merged: bool) -> (Vec<Run>, Omis
             omits.start = since.is_some() || lines.as_ref().is_some_and(|it| it != "all");
             let mixes = is_merged && KEEP_STREAMS_APART.contains(&name_of(program));
             omits.anywhere = mixes | !arguments.take(&["--no-log-prefix"], false).is_empty();
-            let lines = lines.and_then(|lines| more(&lines));
-            runs.extend((omits.start || omits.anywhere).then_some((lines, None)));
+            let lines = lines.as_deref().and_then(widen);
+            runs.extend((omits.start || omits.anywhere).then(|| run(&arguments, lines, None)));
         }
     }
-    let has_until = !arguments.clone().take(&["--until"], true).is_empty();
-    let words: Vec<OsString> = arguments.0.into_iter().map(|argument| argument.text).collect();
-    // Some programs take no flag after an argument, and some none before their subcommand.
-    let at = words.iter().position(|it| it == "logs").filter(|_| reader == Reader::Containers);
-    let (before, after) = words.split_at(at.map_or(0, |at| at + 1));
-    let lines_flag = if reader == Reader::Containers { "--tail" } else { "--lines" };
-    let runs = runs.into_iter().map(|(lines, flag): (_, Option<String>)| {
-        let ends_early = has_until || flag.is_some();
-        let flags = lines.map(|lines| format!("{lines_flag}={lines}")).into_iter().chain(flag);
-        let arguments = [before, &Vec::from_iter(flags.map(OsString::from)), after].concat();
-        Run { arguments, lines, ends_early }
-    });
-    (runs.collect(), omits)
+    (runs, omits)
+}
+
+fn of_journalctl(mut arguments: Arguments) -> (Vec<Run>, Omissions) {
+    let run = |it: &Arguments, lines, time| Run::new(Reader::Journalctl, it, lines, time);
+    arguments.take(&["-r", "--reverse"], false);
+    let has_cursor = !arguments.take(&["-c", "--cursor", "--after-cursor"], true).is_empty();
+    let until = arguments.take(&["-U", "--until"], true).pop().map(|it| format!("--until={it}"));
+    let since = arguments.take(&["-S", "--since"], true).pop();
+    let lines = arguments.take_journal_lines().as_deref().and_then(widen);
+    let filtered = arguments.clone();
+    let anywhere = take_journal_filters(&mut arguments);
+
+    let mut runs = Vec::new();
+    if anywhere && lines.is_some() {
+        // A filter keeps the lines of one value together, however old they are, and the start may part them.
+        let omits = Some(Omissions { start: true, anywhere });
+        runs.push(Run { omits, ..run(&filtered, lines, until.clone()) });
+    }
+    if let Some(since) = since {
+        runs.push(run(&arguments, Some(LOOK_BACK), Some(format!("--until={since}"))));
+        runs.push(run(&arguments, None, Some(format!("--since={since}"))));
+    }
+    // With a filter, the answer can reach back any distance, and the newest messages matter most.
+    let needs_newest = anywhere && lines.is_none_or(|it| it > 2 * LOOK_BACK);
+    for lines in lines.into_iter().chain(needs_newest.then_some(LOOK_BACK)) {
+        runs.push(run(&arguments, Some(lines), until.clone()));
+    }
+    let start = !runs.is_empty() || has_cursor;
+    (runs, Omissions { start, anywhere })
+}
+
+impl Run {
+    /// It starts so many `lines` from the end. `time` is a flag that says where it starts or ends.
+    fn new(
+        reader: Reader,
+        arguments: &Arguments,
+        lines: Option<usize>,
+        time: Option<String>,
+    ) -> Self {
+        let ends_early = time.is_some() || !arguments.clone().take(&["--until"], true).is_empty();
+        let lines_flag = if reader == Reader::Containers { "--tail" } else { "--lines" };
+        let flags = lines.map(|lines| format!("{lines_flag}={lines}")).into_iter().chain(time);
+        let mut words = Vec::from_iter(arguments.0.iter().map(|it| it.text.clone()));
+        // Some programs take no flag after an argument, and some none before their subcommand.
+        let logs = words.iter().position(|it| it == "logs" && reader == Reader::Containers);
+        let at = logs.map_or(0, |at| at + 1);
+        words.splice(at..at, flags.map(OsString::from));
+        let omits = lines.map(|_| Omissions { start: true, anywhere: false });
+        Self { arguments: words, omits, ends_early }
+    }
+}
+
+/// The number of lines with the context before them. `None` unless they count from the end.
+fn widen(lines: &str) -> Option<usize> {
+    let count = lines.parse::<usize>().ok().filter(|_| !lines.starts_with('+'))?;
+    Some(count.saturating_add(LOOK_BACK))
 }
 
 /// Removes what picks among a sender's messages. Returns whether there was any.

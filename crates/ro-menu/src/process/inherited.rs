@@ -27,12 +27,13 @@ pub fn command_here(program: &Path) -> Command {
 }
 
 /// Starts a thread that reads for a program, at that program's priority.
-pub fn spawn_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let thread = thread::Builder::new().stack_size(256 << 10).spawn(|| {
+pub fn spawn_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<thread::JoinHandle<T>> {
+    thread::Builder::new().stack_size(256 << 10).spawn(|| {
         lower_priority();
-        work();
-    });
-    thread.map(drop)
+        work()
+    })
 }
 
 /// The nice value belongs to a thread. This fails only where it is lower already.

@@ -201,4 +201,5 @@ fn exit_after(limit: Duration) -> io::Result<()> {
         thread::sleep(limit);
         std::process::exit(status::TIMED_OUT.into());
     })
+    .map(drop)
 }

@@ -54,6 +54,10 @@ impl Entries {
                 self.finish(&mut pass)?;
             }
             self.text.extend(line);
+            // The next line may be long in coming.
+            if matches!(self.format, Format::Bare { .. }) && line.ends_with(b"\n") {
+                self.finish(&mut pass)?;
+            }
         }
         Ok(())
     }

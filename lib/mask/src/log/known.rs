@@ -2,9 +2,11 @@
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::hash::BuildHasher;
+use std::collections::hash_map::Entry;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::lone_values;
 use super::senders::Line;
@@ -13,46 +15,81 @@ use crate::{Rules, Source};
 /// Bounds the memory that a whole log takes.
 const MAX_LINES: usize = 200_000;
 
-/// By the hash of each line of a message.
+/// What the wider reading has found in one line of a message.
+pub struct Note {
+    hash: u64,
+    /// Empty unless earlier lines hide something that the line alone does not.
+    secrets: Vec<Range<usize>>,
+    could_be_value: bool,
+    had_context: bool,
+}
+
+impl Note {
+    pub fn of(line: &Line, rules: &Rules) -> Self {
+        let alone = LazyCell::new(|| rules.hidden(Source::Text, line.text));
+        let is_hidden_alone = |part: &Range<usize>| {
+            alone.iter().any(|it| it.start <= part.start && part.end <= it.end)
+        };
+        let needs_context = !line.hidden.iter().all(is_hidden_alone);
+        Self {
+            hash: hash(line),
+            secrets: if needs_context { line.hidden.clone() } else { Vec::new() },
+            could_be_value: lone_values::could_be_one(line.prefix, line.text, rules),
+            had_context: !line.is_in_doubt,
+        }
+    }
+}
+
+/// By the hash of each line.
 #[derive(Default)]
 pub struct Known {
-    /// Of lines in which earlier ones hide something.
     secrets: HashMap<u64, Vec<Range<usize>>>,
     /// Of lines that could be a value, with whether the reading surely had their context.
     values: HashMap<u64, bool>,
+    /// How many more times a line was noted than claimed.
+    unclaimed: HashMap<u64, usize>,
     /// Whether the reading turned out to leave nothing out.
     pub is_whole_log: bool,
 }
 
 impl Known {
-    pub fn note(&mut self, line: &Line, rules: &Rules) -> io::Result<()> {
-        let alone = LazyCell::new(|| rules.hidden(Source::Text, line.text));
-        let is_hidden_alone = |part: &Range<usize>| {
-            alone.iter().any(|it| it.start <= part.start && part.end <= it.end)
-        };
-        if !line.hidden.iter().all(is_hidden_alone) {
+    pub fn add(&mut self, note: Note) -> io::Result<()> {
+        if !note.secrets.is_empty() {
             if self.secrets.len() == MAX_LINES {
                 return Err(ErrorKind::OutOfMemory.into());
             }
-            let hidden = self.secrets.entry(self.hash(line)).or_default();
-            hidden.retain(|it| !line.hidden.contains(it));
-            hidden.extend_from_slice(&line.hidden);
+            let hidden = self.secrets.entry(note.hash).or_default();
+            hidden.retain(|it| !note.secrets.contains(it));
+            hidden.extend(note.secrets);
         }
-        if self.values.len() < MAX_LINES && lone_values::could_be_one(line.prefix, line.text, rules)
-        {
-            *self.values.entry(self.hash(line)).or_default() |= !line.is_in_doubt;
+        if note.could_be_value && self.values.len() < MAX_LINES {
+            *self.values.entry(note.hash).or_default() |= note.had_context;
+        }
+        if self.unclaimed.len() < MAX_LINES {
+            *self.unclaimed.entry(note.hash).or_default() += 1;
         }
         Ok(())
     }
 
+    /// Whether the wider reading has got as far as this line, if both began at the log's start.
+    pub fn claim(&mut self, line: &Line) -> bool {
+        match self.unclaimed.entry(hash(line)) {
+            Entry::Vacant(_) => return false,
+            Entry::Occupied(count) if *count.get() == 1 => drop(count.remove_entry()),
+            Entry::Occupied(count) => *count.into_mut() -= 1,
+        }
+        true
+    }
+
     /// Adds what is known to be secret in the line, and lifts the doubt if its context is known.
     pub fn inform(&self, line: &mut Line) {
-        let hash = self.hash(line);
+        let hash = hash(line);
         line.hidden.extend(self.secrets.get(&hash).into_iter().flatten().cloned());
         line.is_in_doubt &= !self.values.get(&hash).is_some_and(|it| *it || self.is_whole_log);
     }
+}
 
-    fn hash(&self, line: &Line) -> u64 {
-        self.secrets.hasher().hash_one(line.text)
-    }
+fn hash(line: &Line) -> u64 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    HASHER.hash_one(line.text)
 }

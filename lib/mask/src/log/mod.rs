@@ -11,12 +11,12 @@ mod file;
 mod known;
 mod lone_values;
 mod messages;
-mod prefix;
+pub(crate) mod prefix;
 mod senders;
 
 pub use entry::{Entries, Entry, Format};
 pub use file::LogFile;
-pub use known::Known;
+pub use known::{Known, Note};
 pub use lone_values::is_record;
 pub use messages::{Layout, Messages};
 pub use senders::{Line, Omissions, Review, Senders};

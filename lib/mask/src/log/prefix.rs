@@ -1,8 +1,12 @@
 //! Finds the end of what a logger puts before each message: a time, a level, a thread, a name.
 
 /// In any case.
-const LABELS: &str = "trace debug info notice warn warning error fatal critical log stdout stderr f p \
-    utc am pm mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec";
+#[rustfmt::skip]
+const LABELS: [&str; 36] = [
+    "trace", "debug", "info", "notice", "warn", "warning", "error", "fatal", "critical", "log", "stdout",
+    "stderr", "f", "p", "utc", "am", "pm", "mon", "tue", "wed", "thu", "fri", "sat", "sun", "jan", "feb",
+    "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 const SEPARATORS: [&[u8]; 5] = [b"-", b"--", b"---", b"|", b":"];
 const KERNEL_LEVELS: &str = "emerg alert crit err warn notice info debug";
 const MAX_WORDS: usize = 16;
@@ -52,7 +56,7 @@ fn facility_and_level(line: &[u8]) -> Option<usize> {
 /// A level, a stream, a part of a date, or anything in brackets.
 pub fn is_label(word: &[u8]) -> bool {
     let bare = word.strip_suffix(b":").unwrap_or(word);
-    let is_bare_label = || LABELS.split(' ').any(|it| it.as_bytes().eq_ignore_ascii_case(bare));
+    let is_bare_label = || LABELS.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(bare));
     bare.ends_with(b"]") || word == b":" || bare.len() <= 8 && is_bare_label()
 }
 
