@@ -8,7 +8,6 @@ use leash_cli::{Error, Result, counted, escape};
 use leash_config::{Size, Span};
 use leash_protocol::change::{FileChange, Outline};
 
-use crate::content::Content;
 use crate::diff::Hunks;
 use crate::masked_text::MaskedText;
 use crate::plan::Plan;
@@ -103,8 +102,7 @@ impl<'a> Prompt<'a> {
             self.steps.extend(b"(the diff is too long to show)\n");
             hunks.text.clear();
         }
-        let is_opaque = file.new.is_some_and(|it| matches!(it.content, Content::Opaque(_)));
-        self.not_shown += usize::from(is_too_long || is_opaque);
+        self.not_shown += usize::from(is_too_long || file.leaves_out_new_content());
         // A blank at the end of a line would be spelt out.
         let lines = hunks.text.split_inclusive(|&byte| byte == b'\n');
         self.steps.extend(lines.flat_map(|line| if line == b" \n" { b"\n" } else { line }));

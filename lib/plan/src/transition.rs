@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use leash_cli::{Error, MASK, Result, escape};
 use nix::unistd::{Group, User};
 
-use crate::content::Content;
+use crate::content::{Content, LARGE_TEXT};
 use crate::diff::Hunks;
 use crate::masked_text::MaskedText;
 use crate::secrets::Exposure;
@@ -34,12 +34,27 @@ pub struct Transition<'a> {
 impl Transition<'_> {
     /// The old and the new text, where there is one to show.
     pub fn texts(&self) -> [Option<&MaskedText>; 2] {
+        if self.is_too_large_to_compare() {
+            return [None, None];
+        }
         let is_too_long_to_show =
             self.new.is_none() && self.old.is_some_and(|it| it.version.bytes > MAX_REMOVED_SHOWN);
         [self.old.filter(|_| !is_too_long_to_show), self.new].map(|side| match side? {
             Side { content: Content::Text(text), version, .. } if !version.is_link => Some(text),
             _ => None,
         })
+    }
+
+    /// An undo shows both texts or neither, since only one of them may mark a secret that both hold.
+    fn is_too_large_to_compare(&self) -> bool {
+        let is_large = |side: &Side| matches!(side.content, Content::Opaque(LARGE_TEXT));
+        self.new
+            .is_some_and(|new| !new.is_supplied && self.old.into_iter().chain([new]).any(is_large))
+    }
+
+    pub fn leaves_out_new_content(&self) -> bool {
+        self.is_too_large_to_compare()
+            || self.new.is_some_and(|it| matches!(it.content, Content::Opaque(_)))
     }
 
     /// All that the diff does not say.
@@ -61,7 +76,8 @@ impl Transition<'_> {
                 Content::Text(_) if text.is_some() => {
                     (*bytes == 0).then(|| format!("{age}: empty"))
                 }
-                Content::Text(_) => {
+                // The digest of a text could confirm a guess at its secret.
+                Content::Text(_) | Content::Opaque(LARGE_TEXT) => {
                     Some(format!("{age}: text, {bytes} bytes; the content is not shown"))
                 }
                 Content::Opaque(kind) => Some(format!(

@@ -158,3 +158,21 @@ fn a_plan_hides_what_the_read_key_hides_by_a_files_place_or_mode() {
     assert!(server.last_prompt().contains("no longer masked"));
     server.0.sh("cat /var/asked /var/log/operator/operator.jsonl").never_shows("SECRET");
 }
+
+#[test]
+#[ignore = "needs the test bed"]
+fn an_undo_of_too_much_text_shows_no_secret_that_the_change_took_out_of_its_context() {
+    let server = Server::for_plans("--sudo");
+    server.0.write(CONF, "password = SECRET\n");
+    // The undo has room for these and the file as it is now, and none for its saved copy.
+    let logs = ["a", "b", "c", "d"].map(|name| write(&format!("/srv/{name}.log"), "")).concat();
+    let grow = run(
+        "for f in /srv/?.log; do yes $(seq -s . 99) | head -c 16777212 | sudo tee $f; done | wc",
+    );
+    server.propose(&(logs + &edit(CONF, "password =", "#") + &grow)).succeeds();
+    server.ssh(&format!("undo {}", server.last_id())).run().succeeds();
+    server.0.sh("cat /var/asked /var/log/operator/operator.jsonl").never_shows("SECRET");
+    let prompt = server.last_prompt();
+    assert!(prompt.contains("1 not shown") && !prompt.contains("SHA-256"), "{prompt}");
+    assert_eq!(server.0.read(CONF), "password = SECRET\n");
+}
