@@ -140,12 +140,31 @@ fn a_change_that_ends_the_boot_in_emergency_mode_still_goes_back() {
 fn a_file_that_is_not_mounted_in_emergency_mode_goes_back_once_it_is() {
     let server = Server::for_plans("--sudo");
     server.0.write("/var/disk/conf", "old\n");
+    server.0.write("/var/disk/removed", "old\n");
     server.0.write("/etc/fstab", "/var/disk /mnt none bind\n");
     server.0.sh("mount /mnt").succeeds();
-    let steps = write("/mnt/conf", "new\n") + &write("/etc/fstab", "x /mnt tmpfs typo\n");
+    let steps = write("/mnt/conf", "new\n")
+        + &remove("/mnt/removed")
+        + &write("/etc/fstab", "x /mnt tmpfs typo\n");
     server.propose(&format!("confirm_within = '1h'\n{steps}")).succeeds();
     reboot_through_emergency_mode(&server);
-    assert_eq!(server.0.read("/mnt/conf"), "old\n");
+    assert_eq!(server.0.sh("cat /mnt/conf /mnt/removed").stdout, "old\nold\n");
+    assert_eq!(server.0.sh("umount /mnt; ls -A /mnt").succeeds().stdout, "");
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn a_rollback_at_boot_waits_for_a_filesystem_that_is_mounted_late() {
+    let server = Server::for_plans("--sudo");
+    let slow = "[Service]\nType=oneshot\nExecStart=sleep 4\n";
+    server.0.write("/etc/systemd/system/slow-disk.service", slow);
+    let options = "bind,nofail,x-systemd.requires=slow-disk.service";
+    server.0.write("/etc/fstab", format!("/var/disk /srv/a\\040share none {options}\n"));
+    server.0.sh("mkdir /var/disk '/srv/a share'; mount --bind /var/disk '/srv/a share'").succeeds();
+    server.propose(&format!("confirm_within = '1h'\n{}", write("/srv/a share/new", ""))).succeeds();
+    server.0.reboot();
+    server.wait_until_told("Rolled back");
+    assert!(server.holds("! test -e /var/disk/new"));
 }
 
 #[test]

@@ -69,6 +69,9 @@ pub struct SavedFile {
     pub place: Place,
     /// The other paths by which the plan named it.
     pub spellings: Vec<String>,
+    /// Where its filesystem was mounted, unless that is the root.
+    #[serde(default)]
+    pub mount_point: Option<String>,
     pub old: Option<Version>,
     /// The digest of each content that the plan gives it, or `None` for a removal.
     pub written: Vec<Option<String>>,

@@ -10,6 +10,7 @@ use leash_protocol::change::{ChangeId, Proposed};
 
 use super::change::Change;
 use super::journal::{FORMAT, Header, Origin, SavedFile};
+use super::mounts::{mount_point_of, mount_points};
 use super::rights::Rights;
 use super::store::Store;
 use super::target::{Target, find_target};
@@ -83,12 +84,14 @@ pub fn prepare(
 
 impl Prepared {
     pub fn header(&self, origin: Origin) -> Header {
+        let mount_points = mount_points();
         let saved = |(index, target): (usize, &Target)| {
             let puts = self.puts().filter(|(target, _)| *target == index);
             let written = puts.map(|(_, new)| new.map(|it| it.sha256.clone())).collect();
             SavedFile {
                 place: target.place.clone(),
                 spellings: target.paths[1..].to_vec(),
+                mount_point: mount_point_of(&target.place.path, &mount_points),
                 old: target.old_version().cloned(),
                 written,
             }

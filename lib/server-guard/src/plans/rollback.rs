@@ -10,16 +10,17 @@ use leash_protocol::change::{State, StepKind};
 
 use super::change::Change;
 use super::commands::{Ran, Runner};
-use super::journal::{Header, Left};
-use super::mounts::stale_mount;
+use super::journal::{Header, Left, SavedFile};
+use super::mounts::{is_mounted, stale_mount};
 use super::rights::Rights;
 use crate::guard::grace::protect_package_manager;
+use crate::guard::output::TICK;
 
 /// The owner approved it as a part of the way back, so the window's end does not stop it. This does.
 const LONGEST_AFTER_UNDO: Span = Span::seconds(300);
 /// One that brings the server down, such as a reboot, must not do so at every boot.
 const MAX_AFTER_UNDO_TRIES: u8 = 2;
-const SECONDS_TO_BOOT: &str = "120";
+const TIME_TO_BOOT: Duration = Duration::from_secs(120);
 const TIME_FOR_DETACHED: Duration = Duration::from_secs(2);
 
 /// Goes on whatever fails, and can be repeated. Says whether every file is back.
@@ -39,9 +40,13 @@ pub fn roll_back(
         tree::end_descendants();
     }
     let mut problems = Vec::new();
-    for (index, file) in change.header.files.iter().enumerate().rev() {
+    let mut files = Vec::from_iter(change.header.files.iter().enumerate().rev());
+    // A missing filesystem may come back with one of the other files, such as fstab.
+    files.sort_by_cached_key(|(_, file)| missing_mount(file).is_some());
+    let deadline = Instant::now() + TIME_TO_BOOT;
+    for (index, file) in files {
         let started = Instant::now();
-        let Some(restored) = restore(change, index, rights).transpose() else { continue };
+        let Some(restored) = restore(change, index, rights, deadline).transpose() else { continue };
         let ran = Ran::of(&restored, started);
         runner.report(&change.header, StepKind::Restore, &file.place.path, &ran);
         problems.extend(restored.context(format_args!("{} is not back", file.place.path)).err());
@@ -67,7 +72,7 @@ pub fn roll_back(
 /// Whether the system is going down, or has not got past the early boot, as in emergency mode.
 fn is_system_down(wait_for_boot: bool) -> bool {
     let mut state = system_command("timeout");
-    state.args([SECONDS_TO_BOOT, "systemctl", "is-system-running"]);
+    state.args([&TIME_TO_BOOT.as_secs().to_string(), "systemctl", "is-system-running"]);
     state.args(wait_for_boot.then_some("--wait")).output().is_ok_and(|it| {
         matches!(it.stdout.trim_ascii(), b"initializing" | b"maintenance" | b"stopping")
     })
@@ -121,12 +126,28 @@ pub fn file_state(change: &Change, index: usize, now: Option<&Version>) -> FileS
     if is_as_left { FileState::AsLeft } else { FileState::EditedSince }
 }
 
-/// `None` if there was nothing to do.
-fn restore(change: &Change, index: usize, rights: &Rights) -> Result<Option<()>> {
+fn missing_mount(file: &SavedFile) -> Option<&str> {
+    file.mount_point.as_deref().filter(|point| !is_mounted(point))
+}
+
+/// `None` if there was nothing to do. It waits for the file's filesystem until `deadline`.
+fn restore(
+    change: &Change,
+    index: usize,
+    rights: &Rights,
+    deadline: Instant,
+) -> Result<Option<()>> {
     let file = &change.header.files[index];
     // Not left to `file_state`, since a file that the plan never reached need not even be readable.
     if change.status.left.as_ref().is_some_and(|left| left[index] == Left::NotReached) {
         return Ok(None);
+    }
+    // Without it, the file would seem to be gone, or would be put on the disk beneath.
+    while let Some(point) = missing_mount(file) {
+        if Instant::now() > deadline {
+            return Err(Error::new(format!("{point} is not mounted")));
+        }
+        std::thread::sleep(TICK);
     }
     let now = file.place.version(rights)?;
     match file_state(change, index, now.as_ref()) {
