@@ -85,6 +85,25 @@ fn a_silent_stdin_neither_hangs_nor_passes_for_an_empty_file() {
 
 #[test]
 #[ignore = "needs the test bed"]
+fn only_a_shell_that_really_runs_gets_its_input_recorded() {
+    let server = Server::open("--no-approval");
+    server.ssh("cat >key; grep -cE '/(bash|sh)$' /etc/passwd").run_with("SECRET").succeeds();
+    server.0.sh("cat /var/log/operator/operator.jsonl").never_shows("SECRET");
+    server.ssh("sh -c 'umask 077; sh'").run_with("echo script").succeeds();
+    assert_eq!(server.records("command")[1]["stdin"], "echo script");
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn a_pipeline_that_goes_on_in_the_next_line_needs_no_input() {
+    let server = Server::open("--no-approval");
+    let mut client = server.ssh("echo a |\nsort").start();
+    let _open_and_silent = client.child().stdin.take();
+    client.finish().succeeds().prints("a");
+}
+
+#[test]
+#[ignore = "needs the test bed"]
 fn late_input_is_recorded_and_delivered_whole() {
     let server = Server::open("--no-approval --log-stdin");
     let mut client = server.ssh("sed '' >>file").start();

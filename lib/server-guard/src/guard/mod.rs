@@ -14,6 +14,7 @@ pub(crate) mod input;
 pub(crate) mod limits;
 pub(crate) mod output;
 mod pending_stdin;
+mod pipelines;
 mod question;
 mod records;
 mod relay;

@@ -1,128 +1,146 @@
 //! What a line seems to do with its stdin. No permission depends on this.
 
-/// What ends a pipeline.
-const SEPARATORS: [char; 5] = [';', '&', '\n', '(', ')'];
+use super::pipelines::{Command, is_file, pipelines};
+
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ash", "ksh", "zsh", "su"];
-/// Programs that run the rest of their line.
-const WRAPPERS: [&str; 8] =
-    ["sudo", "env", "exec", "nice", "nohup", "setsid", "timeout", "busybox"];
+/// Programs and keywords that run the rest of their line.
+const WRAPPERS: &str = "sudo env exec nice nohup setsid timeout busybox time { ! if then else do";
 /// Programs that copy stdin unless they are given a file.
 const FILTERS: [&str; 8] = ["cat", "base64", "gzip", "gunzip", "zcat", "xz", "zstd", "sort"];
 /// Programs whose output is not made of stdin. `is_copying` knows when that of `cat` or `dd` is.
 const IGNORE_STDIN: &str = ": true echo printf date cat dd ls find df du ps ss dmesg journalctl \
     systemctl crontab apt apt-get dpkg make curl wget rsync pg_dump pg_dumpall mysqldump";
+/// Bounds the work on a line of `sh -c` within `sh -c`.
+const MAX_DEPTH: u8 = 8;
 
 /// Whether a shell takes its script from the line's stdin, which the audit log then keeps.
 pub fn reads_script_from_stdin(line: &[u8]) -> bool {
-    any_pipeline(&String::from_utf8_lossy(line), |program, arguments, _| {
-        is_reading_shell(program, arguments)
-    })
+    any_reader(line, Run::is_reading_shell)
 }
 
 /// Whether the line copies its stdin. It may empty a file as it starts, so it must not start without it.
 pub fn copies_stdin(line: &[u8]) -> bool {
-    let test = |program: &str, arguments: &[&str], _: &str| is_copying(program, arguments);
-    !line.contains(&b'<') && any_pipeline(&commands_in(line), test)
+    !line.contains(&b'<') && any_reader(line, Run::is_copying)
 }
 
 /// Whether the line empties a file for the output of a program that could be reading stdin.
 pub fn may_overwrite_from_stdin(line: &[u8]) -> bool {
-    any_pipeline(&commands_in(line), |program, arguments, pipeline| {
-        let is_ignored = program.is_empty() || IGNORE_STDIN.split(' ').any(|it| it == program);
-        is_copying(program, arguments) || overwrites_a_file(pipeline) && !is_ignored
+    any_reader(line, |run| run.is_copying() || run.ends_in_file && !run.ignores_stdin())
+}
+
+/// One program of a line, without its wrappers.
+struct Run {
+    program: String,
+    arguments: Vec<String>,
+    gets_stdin: bool,
+    /// It, or what it feeds, empties a file.
+    ends_in_file: bool,
+}
+
+fn any_reader(line: &[u8], test: fn(&Run) -> bool) -> bool {
+    runs(&String::from_utf8_lossy(line), 0).iter().any(|run| run.gets_stdin && test(run))
+}
+
+fn runs(line: &str, depth: u8) -> Vec<Run> {
+    let mut all = Vec::new();
+    for pipeline in pipelines(line) {
+        let mut feeds_file = false;
+        for (place, command) in pipeline.iter().enumerate().rev() {
+            let mut inner = match script_of(command).filter(|_| depth < MAX_DEPTH) {
+                Some(script) => runs(script, depth + 1),
+                None => vec![Run::new(&command.words)],
+            };
+            for run in &mut inner {
+                run.gets_stdin &= place == 0 && !command.has_own_input;
+                run.ends_in_file |= feeds_file || command.empties_file;
+            }
+            feeds_file = inner.iter().any(|run| run.ends_in_file);
+            all.extend(inner);
+        }
+    }
+    all
+}
+
+/// The line that `sh -c` or the like is given.
+fn script_of(Command { words, .. }: &Command) -> Option<&String> {
+    let is_shell = |name| SHELLS.contains(&name) || ["runuser", "flock"].contains(&name);
+    let is_flag =
+        |word: &str| word == "--command" || short_flags(word).is_some_and(|it| it.contains('c'));
+    // After `--`, a flag is not the shell's own.
+    words.split(|word| word == "--").find_map(|words| {
+        let from_shell = words.iter().skip_while(|word| !is_shell(base_name(word)));
+        from_shell.skip_while(|word| !is_flag(word)).find(|word| !word.starts_with('-'))
     })
 }
 
-fn overwrites_a_file(pipeline: &str) -> bool {
-    let pipeline = pipeline.replace(">>", " ").replace(" 2>", " ");
-    let is_file = |target: &str| !target.is_empty() && !target.starts_with("/dev/");
-    let writes_its_input = |command: &str| {
-        let has = |test: fn(&str) -> bool| command.split_whitespace().any(test);
-        has(|word| word == "tee" || word.starts_with("of=")) && !has(|word| word == "-a")
-    };
-    pipeline.split('>').skip(1).map(str::trim).any(is_file)
-        || pipeline.split('|').skip(1).any(writes_its_input)
-}
-
-/// The line up to any here-document, without its quotes.
-fn commands_in(line: &[u8]) -> String {
-    let line = unquoted(&String::from_utf8_lossy(line).replace("\\\"", "").replace("\\'", ""));
-    line.split_inclusive("<<").next().unwrap_or_default().into()
-}
-
-/// Quoted text becomes one plain word, unless it is the command of `sh -c`.
-fn unquoted(mut rest: &str) -> String {
-    let mut line = String::new();
-    while let Some(start) = rest.find(['\'', '"'])
-        && let Some((quoted, after)) = rest[start + 1..].split_once(&rest[start..=start])
-    {
-        line += &rest[..start];
-        let pipeline = rest[..start].replace("||", ";").replace("2>&1", "");
-        let pipeline = pipeline.rsplit(SEPARATORS).next().unwrap_or_default();
-        let mut words = pipeline.split([' ', '|', '/']).filter(|word| !word.is_empty()).rev();
-        if words.next().is_some_and(|word| word.starts_with('-') && word.ends_with('c'))
-            && words.any(|word| SHELLS.contains(&word) || ["runuser", "flock"].contains(&word))
-        {
-            line.push(if pipeline.contains('|') { ' ' } else { ';' });
-            line += &unquoted(quoted);
-        } else {
-            line += &quoted.replace(SEPARATORS, "_").replace([' ', '|', '<', '>'], "_");
-        }
-        rest = after;
-    }
-    line + rest
-}
-
-/// For each pipeline that gets the line's stdin, `test` gets its first program without any wrappers,
-/// that program's arguments, and the whole pipeline.
-fn any_pipeline(line: &str, test: fn(&str, &[&str], &str) -> bool) -> bool {
-    let line = line.replace("||", ";").replace("2>&1", "");
-    line.split(SEPARATORS).any(|pipeline| {
-        let command = pipeline.split('|').next().unwrap_or_default();
-        if command.contains('<') {
-            return false;
-        }
-        let mut words = command.split('>').next().unwrap_or_default().split_whitespace();
-        let mut program = "";
+impl Run {
+    fn new(words: &[String]) -> Self {
+        let (mut words, mut program) = (words.iter(), "");
         while let Some(word) = words.next() {
-            let name = word.rsplit('/').next().unwrap_or(word);
-            match word {
+            match word.as_str() {
                 "-u" | "-g" => _ = words.next(),
                 "-i" | "-s" => program = "sh",
                 _ if word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {}
-                _ if word.contains('=') || WRAPPERS.contains(&name) => {}
-                _ => return test(name, &Vec::from_iter(words.filter(|it| *it != "2")), pipeline),
+                _ if word.contains('=') || is_among(WRAPPERS, base_name(word)) => {}
+                _ => {
+                    program = base_name(word);
+                    break;
+                }
             }
         }
-        test(program, &[], pipeline)
-    })
-}
-
-fn is_copying(program: &str, arguments: &[&str]) -> bool {
-    match program {
-        "tee" => true,
-        "cat" if arguments.contains(&"-") => true,
-        "dd" => !arguments.iter().any(|word| word.starts_with("if=")),
-        _ if FILTERS.contains(&program) => arguments.iter().all(|word| word.starts_with('-')),
-        _ => arguments.contains(&"/dev/stdin"),
+        let arguments = Vec::from_iter(words.cloned());
+        let ends_in_file = match program {
+            "tee" => {
+                !arguments.iter().any(|it| it == "-a") && arguments.iter().any(|it| is_file(it))
+            }
+            "dd" => arguments.iter().any(|it| it.strip_prefix("of=").is_some_and(is_file)),
+            _ => false,
+        };
+        Self { program: program.into(), arguments, gets_stdin: true, ends_in_file }
     }
-}
 
-fn is_reading_shell(program: &str, arguments: &[&str]) -> bool {
-    let mut words = arguments.iter().copied();
-    if !SHELLS.contains(&program) {
-        return false;
+    fn ignores_stdin(&self) -> bool {
+        self.program.is_empty() || is_among(IGNORE_STDIN, &self.program)
     }
-    while let Some(word) = words.next() {
-        match word.strip_prefix('-').filter(|flags| !flags.starts_with('-')) {
-            Some(flags) if flags.contains('c') => return false,
-            Some(flags) if flags.contains('s') || flags.is_empty() => return true,
-            Some(flags) if flags.ends_with('o') => _ = words.next(),
-            None if !word.starts_with('-') && program != "su" => return word == "/dev/stdin",
-            _ => {}
+
+    fn is_copying(&self) -> bool {
+        let has = |test: fn(&str) -> bool| self.arguments.iter().any(|word| test(word));
+        match self.program.as_str() {
+            "tee" => true,
+            "cat" if has(|word| word == "-") => true,
+            "dd" => !has(|word| word.starts_with("if=")),
+            program if FILTERS.contains(&program) => !has(|word| !word.starts_with('-')),
+            _ => has(|word| word == "/dev/stdin"),
         }
     }
-    true
+
+    fn is_reading_shell(&self) -> bool {
+        let mut words = self.arguments.iter();
+        while let Some(word) = words.next() {
+            match short_flags(word) {
+                Some(flags) if flags.contains('c') => return false,
+                Some(flags) if flags.contains('s') || flags.is_empty() => break,
+                Some(flags) if flags.ends_with('o') => _ = words.next(),
+                None if word == "--version" || word.starts_with("--command") => return false,
+                None if word == "/dev/stdin" => break,
+                None if !word.starts_with('-') && self.program != "su" => return false,
+                _ => {}
+            }
+        }
+        SHELLS.contains(&self.program.as_str())
+    }
+}
+
+fn short_flags(word: &str) -> Option<&str> {
+    word.strip_prefix('-').filter(|flags| !flags.starts_with('-'))
+}
+
+fn base_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|it| it == name)
 }
 
 #[cfg(test)]
@@ -137,11 +155,14 @@ mod tests {
             "sudo sh -c 'cat > f'",
             "cd /etc && base64 -d >f",
             "dd of=f",
+            "cat 1>f",
+            "runuser -u app -- sh -c 'cat >f'",
             "cp /dev/stdin f",
             "cat header - >f",
             "runuser -l app -c 'cat >f'",
             "sudo -u 'app' /bin/bash -c \"cat >'a b'\"",
             "sh -ec 'cat >f'",
+            "if true; then sudo tee f; fi",
         ] {
             assert!(copies_stdin(line.as_bytes()), "{line}");
         }
@@ -156,6 +177,11 @@ mod tests {
             "echo a | sudo sh -c 'cat >f'",
             "grep -E '(cat|tee)' f",
             "git commit -m 'Tidy; sort'",
+            "ls |\n  sort",
+            "ls |& sort",
+            "ls | (cat >f)",
+            "apt-get install curl \\\n  gzip",
+            "ls # then; sort",
         ] {
             assert!(!copies_stdin(line.as_bytes()), "{line}");
         }
@@ -173,6 +199,10 @@ mod tests {
             "sed 's/<<//' >\"$f\"",
             "rev | sudo sh -c 'cat >f'",
             "# it's new\nrev >f",
+            "rev &>f",
+            "rev >|f",
+            "sh -c rev >f",
+            "cat >a <<END\nit's\nEND\nrev >f",
         ] {
             assert!(may_overwrite_from_stdin(line.as_bytes()), "{line}");
         }
@@ -209,6 +239,9 @@ mod tests {
             "sudo su - app",
             "bash /dev/stdin",
             "sh -",
+            "sudo sh -c 'umask 077; bash'",
+            "'bash' -s",
+            "bash -s -- -c a",
         ] {
             assert!(reads_script_from_stdin(line.as_bytes()), "{line}");
         }
@@ -220,9 +253,25 @@ mod tests {
             "sudo -i chpasswd",
             "sudo useradd -s /bin/bash ann; sudo chpasswd",
             "su app -c psql",
+            "su app --command=psql",
+            "sudo chpasswd; grep -E '/(bash|sh)$' /etc/passwd",
+            "cat >f <<END\nbash\nEND\nchpasswd",
+            "bash --version; chpasswd",
+            "gpg -d |\n sh",
             "",
         ] {
             assert!(!reads_script_from_stdin(line.as_bytes()), "{line}");
+        }
+    }
+
+    #[test]
+    fn every_short_line_is_read_to_its_end() {
+        let parts = ["", "é", " ", "'", "\"", "\\", "\n", "<<", "2>", "|", "(", "#", "sh -c "];
+        let longer = |lines: Vec<String>, _| {
+            lines.iter().flat_map(|line| parts.map(|part| format!("{line}{part}"))).collect()
+        };
+        for line in (0..4).fold(vec![String::new()], longer) {
+            assert!(!copies_stdin(line.as_bytes()), "{line}");
         }
     }
 }
