@@ -47,3 +47,19 @@ fn is_blind_to_ids(glob: &str) -> bool {
     is_plain(name.strip_prefix("*.").unwrap_or(name))
         || start.is_some_and(|start| ["", "sess"].contains(&start) || PREFIXES.contains(&start))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_masks_know_the_same_prefixes_and_length() {
+        let masks: toml::Table =
+            include_str!("../../../../menus/masks/default.toml").parse().unwrap();
+        let mut rules = masks["rule"].as_array().unwrap().iter();
+        let words = PREFIXES.join(" ").into();
+        let rule =
+            rules.find(|rule| rule.get("words") == Some(&words)).expect("a rule with these words");
+        assert!(rule["value"].as_str().unwrap().ends_with(&format!("{{{SHORTEST_ID}}}")));
+    }
+}
