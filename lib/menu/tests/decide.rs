@@ -387,12 +387,20 @@ fn no_glob_or_test_of_find_tells_two_session_ids_apart() {
     let answers = ["a", "b"].map(|letter| {
         let file = folder.path().join(format!("sess_{}", letter.repeat(26)));
         fs::write(&file, "").unwrap();
-        let answers = ["ls *", "ls sess_a*", "cat *a", "cat sess_*", "grep -r x .", "file s*[a]"]
-            .map(|line| {
-                let checked = menu.decide(format!("cd {shown}; {line}").as_bytes()).unwrap();
-                let program = checked.steps().last().unwrap().program().unwrap();
-                format!("{:?} without {:?}", program.arguments, program.left_out)
-            });
+        let answers = [
+            "ls *",
+            "ls sess_a*",
+            "cat *a",
+            "cat sess_*",
+            "grep -r x .",
+            "file s*[a]",
+            "stat -c %n= *",
+        ]
+        .map(|line| {
+            let checked = menu.decide(format!("cd {shown}; {line}").as_bytes()).unwrap();
+            let program = checked.steps().last().unwrap().program().unwrap();
+            format!("{:?} without {:?}", program.arguments, program.left_out)
+        });
         fs::remove_file(file).unwrap();
         answers
     });
