@@ -101,11 +101,9 @@ fn no_filter_parts_an_old_value_from_what_its_process_logged_with_it() {
 fn the_start_of_a_containers_log_does_not_wait_for_its_end() {
     let machine = installed_server();
     // The real docker, whose log then never ends.
-    let script = r#"say() { echo "$1"; /bin/busybox sleep 0.2; }
-        say 'PASSWORD="'; say 'no host "' >&2; say 'Zq7x and some words'; say '"'; /bin/busybox seq 30000"#;
-    machine.write("/srv/app/script", script);
-    let run = "docker run --name app --network none -v /srv/app:/app busybox /bin/busybox sh";
-    machine.sh(&format!("{START_DOCKER}\n{run} /app/script")).succeeds();
+    let script = r#"say 'PASSWORD="'; say 'no host "' >&2; say 'Zq7x and some words'
+        say '"'; /bin/busybox seq 30000"#;
+    run_container(&machine, "", script);
     machine.sh("mv /usr/bin/docker /usr/bin/real-docker").succeeds();
     machine.write(
         "/usr/bin/docker",
@@ -142,11 +140,9 @@ fn no_flag_or_redirect_of_a_containers_log_parts_a_secret_from_its_context() {
 #[ignore = "needs the test bed"]
 fn a_quote_on_a_containers_stderr_does_not_end_a_value_on_its_stdout() {
     let machine = installed_server();
-    let script = r#"say() { echo "$1"; /bin/busybox sleep 0.2; }
-        say 'PASSWORD="'; say 'no host "' >&2; say 'Zq7x and some words'; say '"'; say 'the end'"#;
-    machine.write("/srv/app/script", script);
-    let run = "docker run --name app --network none -v /srv/app:/app busybox /bin/busybox sh";
-    machine.sh(&format!("{START_DOCKER}\n{run} /app/script")).succeeds();
+    let script = r#"say 'PASSWORD="'; say 'no host "' >&2; say 'Zq7x and some words'
+        say '"'; say 'the end'"#;
+    run_container(&machine, "", script);
     assert_hidden(&machine, "the end", ["docker logs app 2>&1".into()]);
 }
 
@@ -180,4 +176,102 @@ fn no_format_or_length_of_a_status_parts_a_secret_from_its_context() {
     let choices = ["", "-n 3", "-n 1", "-o cat", "-o cat -n 3"];
     assert_hidden(&machine, "  a: /shop", choices.map(|it| format!("systemctl status app {it}")));
     ask(&machine, "systemctl status app -o cat").prints("\nroutes:\n  a: /shop\n");
+}
+
+/// Runs a script in the container `app`, to its end.
+fn run_container(machine: &Machine, flags: &str, script: &str) {
+    let say = r#"say() { echo "$1"; /bin/busybox sleep 0.2; }"#;
+    machine.write("/srv/app/script", format!("{say}\n{script}"));
+    let run = format!("docker run {flags} --name app --network none -v /srv/app:/app busybox");
+    machine.sh(&format!("{START_DOCKER}\n{run} /bin/busybox sh /app/script >/dev/null")).succeeds();
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn no_piece_of_a_containers_long_line_shows_without_its_start() {
+    let machine = installed_server();
+    // Docker stores a line in pieces of 16 KiB, and the stderr comes between two of them.
+    run_container(
+        &machine,
+        "",
+        r#"printf '%16368s password="a b c Zq7x and' ''; /bin/busybox sleep 0.2; say 'no host' >&2
+        say ' more" port=1'; printf '%16372s token=a1b2c3Zq7x port=2\n' ''
+        printf 'token="%040000d Zq7x and so on"\n' 1; say 'the end'"#,
+    );
+    let choices = ["", "2>&1", "--tail 2", "--tail 3", "--tail 5", "--tail 7", "--tail 9 2>&1"];
+    let lines = choices.map(|it| ["", "-t"].map(|times| format!("docker logs app {times} {it}")));
+    assert_hidden(&machine, "the end", lines.concat());
+    let whole = ["", "2>&1", "-t", "--tail 4"].map(|it| format!("docker logs app {it}"));
+    assert_hidden(&machine, "token=\"[masked]\"", whole);
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn a_terminal_or_a_stray_byte_does_not_part_a_containers_line_from_its_context() {
+    let machine = installed_server();
+    let script = r#"say 'PASSWORD="'; printf 'Zq7x and some words \1\377\n'
+        say 'Zq7x and some more'; say '"'; /bin/busybox seq 2; say 'the end'"#;
+    // The default driver would replace the stray byte.
+    run_container(&machine, "-t --log-driver local", script);
+    let choices = ["", "2>&1", "-t 2>&1", "--tail 6", "--tail 5 2>&1"];
+    assert_hidden(&machine, "the end", choices.map(|it| format!("docker logs app {it}")));
+    for empty in ["--tail 0", "--tail 0 2>&1", "--since 2999-01-01", "--until 2001-01-01 2>&1"] {
+        assert_eq!(ask(&machine, &format!("docker logs app {empty}")).succeeds().stdout, "");
+    }
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn a_value_that_goes_on_while_the_log_is_read_stays_hidden() {
+    let machine = installed_server();
+    log(&machine, r#"logger -t app "PASSWORD='"; logger -t other 'it has started'"#);
+    // The real journalctl, which finds new messages only when it is run for the answer.
+    machine.sh("mv /usr/bin/journalctl /usr/bin/real-journalctl").succeeds();
+    machine.write(
+        "/usr/bin/journalctl",
+        "#!/bin/sh\ncase \"$*\" in *--lines=1002*) set -- \"$@\" --until=@$(cat /srv/then) ;; esac\n\
+         exec /usr/bin/real-journalctl \"$@\"\n",
+    );
+    machine
+        .sh("chmod 755 /usr/bin/journalctl; date +%s.%6N >/srv/then; chmod 644 /srv/then")
+        .succeeds();
+    machine.sh("logger -t app 'Zq7x and some words'; logger -t other 'it is ready'").succeeds();
+    wait_until("the journal has it", || machine.holds("journalctl -t other | grep -q ready"));
+    machine.sh("logger -t app 'Zq7x and some more'").succeeds();
+    wait_until("the journal has it", || machine.holds("journalctl -t app | grep -q more"));
+    assert_hidden(&machine, "[masked]", ["journalctl -t app -n 2".into()]);
+    assert_hidden(&machine, "it is ready", ["journalctl -t other -n 2".into()]);
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn no_other_flag_or_field_of_the_journal_parts_an_old_value_from_its_first_line() {
+    let machine = installed_server();
+    log(
+        &machine,
+        r#"noise() { seq 2500 | sed 's/.*/request & was served/' | systemd-cat -t app
+            logger -t app "$1"; until journalctl -t app | grep -q "$1"; do sleep 0.2; done; }
+        say() { printf 'SYSLOG_IDENTIFIER=app\nCODE_LINE=%s\nMESSAGE=%s' "$@" | logger --journald; }
+        noise first; say 1 "PASSWORD='"; sleep 1; date +%s.%6N >/srv/then
+        say 2 'Zq7x and some words'; say 3 "'"; noise second
+        printf 'password: caf\351\1\n  Zq7x: (one) two\nit failed\n' | systemd-cat -t blob
+        until journalctl -t blob | grep -q failed; do sleep 0.2; done"#,
+    );
+    let since = format!("--since @{}", machine.sh("cat /srv/then").stdout.trim());
+    let choices = [
+        "",
+        "--no-tail",
+        "--no-tail -r",
+        "--no-tail -n 2503",
+        "-e",
+        "-n +1",
+        "-n all",
+        "-g words",
+        "-m",
+    ];
+    let lines = choices.map(|it| format!("journalctl -t app {since} {it} | grep -v served"));
+    let blobs = ["", "-n 2", "-r", "-a", "-o cat", "-o json", "-o verbose"];
+    let blobs = blobs.map(|it| format!("journalctl -t blob {it}"));
+    assert_hidden(&machine, "", lines.into_iter().chain(["journalctl CODE_LINE=2".into()]));
+    assert_hidden(&machine, "it failed", blobs);
 }

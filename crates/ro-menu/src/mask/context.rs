@@ -15,10 +15,10 @@ use leash_mask::Rules;
 use leash_mask::log::{Entries, Format, Known, Layout, Line, Note, Omissions, Senders};
 use leash_menu::policy::Program;
 
-use super::lines;
 use super::reader::Reader;
 use super::wider_runs::{self, LOOK_BACK, Run};
 use super::worker::Worker;
+use super::{lines, packed};
 use crate::process::{self, Job};
 
 /// How many chunks of notes the wider runs may be ahead of the answer.
@@ -72,6 +72,10 @@ impl Context {
             readers: readers.collect::<io::Result<_>>()?,
             stopped: Arc::clone(&job.stopped),
             reads_to_end: !last.ends_early,
+            // The journal's filters reach further back than any run, unless one keeps them.
+            reaches_answer: reader != Reader::Journalctl
+                || !omits.anywhere
+                || runs.iter().any(|run| run.omits.is_some_and(|it| it.anywhere)),
             failure: None,
         };
         Ok(Self { layout, omits, learned: Some(Mutex::new(learned)) })
@@ -94,11 +98,19 @@ impl Context {
 struct Learned {
     known: Known,
     notes: Receiver<Vec<Note>>,
-    /// Each returns how many entries it has read. Empty once they have ended.
-    readers: Vec<JoinHandle<io::Result<usize>>>,
+    /// Empty once they have ended.
+    readers: Vec<JoinHandle<io::Result<Vec<Reading>>>>,
     stopped: Arc<AtomicBool>,
     reads_to_end: bool,
+    reaches_answer: bool,
     failure: Option<ErrorKind>,
+}
+
+/// How one stream of a run has ended.
+struct Reading {
+    entries: usize,
+    is_cut_short: bool,
+    is_within_a_value: bool,
 }
 
 impl Learned {
@@ -111,23 +123,27 @@ impl Learned {
             return notes.into_iter().try_for_each(|note| self.known.add(note));
         }
         let join = |reader: JoinHandle<_>| reader.join().unwrap_or(Err(ErrorKind::Other.into()));
-        let entries: usize =
-            take(&mut self.readers).into_iter().map(join).sum::<io::Result<_>>()?;
+        let readings = take(&mut self.readers).into_iter().map(join);
+        let readings =
+            Vec::from_iter(readings.collect::<io::Result<Vec<_>>>()?.into_iter().flatten());
+        let entries: usize = readings.iter().map(|it| it.entries).sum();
         // Not all that the program counts as a line is printed as one.
         self.known.is_whole_log = self.reads_to_end && entries < LOOK_BACK / 2;
+        self.known.covers_other = self.reaches_answer && !readings.iter().any(|it| it.is_cut_short);
+        self.known.ends_within_a_value = readings.iter().any(|it| it.is_within_a_value);
         if self.stopped.load(Ordering::SeqCst) { Err(ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     }
 }
 
-/// Reads `limit` entries from one stream of each run, and returns how many there were in all.
+/// Reads `limit` entries from one stream of each run.
 fn take_notes(
     pipes: Vec<(PipeReader, Option<Omissions>)>,
     format: Format,
     limit: usize,
     rules: &Rules,
     sender: &SyncSender<Vec<Note>>,
-) -> io::Result<usize> {
-    let (mut senders, mut total) = (Senders::new(rules, Omissions::default()), 0);
+) -> io::Result<Vec<Reading>> {
+    let (mut senders, mut readings) = (Senders::new(rules, Omissions::default()), Vec::new());
     for (pipe, omits) in pipes {
         if let Some(omits) = omits {
             senders = Senders::new(rules, omits);
@@ -142,7 +158,9 @@ fn take_notes(
             };
             let add = |entry| senders.mask(entry, &mut review).map(|_| count += 1);
             match lines {
-                Some(lines) => entries.add(lines, add),
+                Some(lines) if packed::is_plain(lines) => entries.add(lines, add),
+                // As in the answer, whose lines are looked up by their text.
+                Some(lines) => entries.add(&lines::edit(lines, packed::hide_binary), add),
                 None => entries.finish(add),
             }?;
             sender.send(notes).map_err(|_| ErrorKind::BrokenPipe)?;
@@ -150,8 +168,12 @@ fn take_notes(
         };
         match lines::for_each_run(pipe, || false, |it| note(Some(it))).and_then(|()| note(None)) {
             Err(error) if error.kind() != ErrorKind::QuotaExceeded => return Err(error),
-            _ => total += count,
+            ending => readings.push(Reading {
+                entries: count,
+                is_cut_short: ending.is_err(),
+                is_within_a_value: senders.is_within_a_value(),
+            }),
         }
     }
-    Ok(total)
+    Ok(readings)
 }

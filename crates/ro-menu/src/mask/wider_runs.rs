@@ -56,6 +56,8 @@ pub fn of(program: &Program, reader: Reader, is_merged: bool) -> (Vec<Run>, Omis
 
 fn of_journalctl(mut arguments: Arguments) -> (Vec<Run>, Omissions) {
     let run = |it: &Arguments, lines, time| Run::new(Reader::Journalctl, it, lines, time);
+    // `--no-tail` would overrule the number of lines.
+    arguments.take(&["--no-tail"], false);
     arguments.take(&["-r", "--reverse"], false);
     let has_cursor = !arguments.take(&["-c", "--cursor", "--after-cursor"], true).is_empty();
     let until = arguments.take(&["-U", "--until"], true).pop().map(|it| format!("--until={it}"));

@@ -11,6 +11,8 @@ use super::{byte_arrays, prefix};
 
 /// What is longer is divided.
 const MAX_ENTRY_BYTES: usize = 4 << 20;
+/// Docker and containerd store a longer line in pieces of this size, and count each as a message.
+pub(super) const PIECE_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -69,7 +71,7 @@ impl Entries {
             text if self.format == Format::Json => {
                 pass(Entry::new(byte_arrays::to_strings(&text)?, self.format))
             }
-            text => pass(Entry::new(text, self.format)),
+            text => pass(Entry::new(text, self.format).without_inner_times(self.format)),
         }
     }
 }
@@ -103,6 +105,22 @@ impl Entry {
             Format::File => in_file(lines),
         };
         Self { text, message }
+    }
+
+    /// Docker puts the time before each piece of a line, even in the middle of a secret.
+    fn without_inner_times(mut self, format: Format) -> Self {
+        const TIME_BYTES: usize = "2027-01-31T12:00:00.123456789Z ".len();
+        if let (Format::Bare { has_times: true, .. }, Some(message)) = (format, &mut self.message) {
+            let mut at = message.range.start + PIECE_BYTES;
+            while let Some([b'2', _, _, _, b'-', .., b'Z', b' ']) =
+                self.text.get(at..at + TIME_BYTES)
+            {
+                self.text.drain(at..at + TIME_BYTES);
+                message.range.end -= TIME_BYTES;
+                at += PIECE_BYTES;
+            }
+        }
+        self
     }
 
     /// As its sender wrote it.

@@ -1,13 +1,14 @@
 //! What one reading of a log has shown, for another that picks from the same log.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::entry::PIECE_BYTES;
 use super::lone_values;
 use super::senders::Line;
 use crate::{Rules, Source};
@@ -18,6 +19,8 @@ const MAX_LINES: usize = 200_000;
 /// What the wider reading has found in one line of a message.
 pub struct Note {
     hash: u64,
+    /// The hash of its last piece, if it is so long that it has several.
+    last_piece: Option<u64>,
     /// Empty unless earlier lines hide something that the line alone does not.
     secrets: Vec<Range<usize>>,
     could_be_value: bool,
@@ -31,8 +34,10 @@ impl Note {
             alone.iter().any(|it| it.start <= part.start && part.end <= it.end)
         };
         let needs_context = !line.hidden.iter().all(is_hidden_alone);
+        let last_piece = line.written.len() / PIECE_BYTES * PIECE_BYTES;
         Self {
-            hash: hash(line),
+            hash: hash(line.text),
+            last_piece: (last_piece > 0).then(|| hash(&line.written[last_piece..])),
             secrets: if needs_context { line.hidden.clone() } else { Vec::new() },
             could_be_value: lone_values::could_be_one(line.prefix, line.text, rules),
             had_context: !line.is_in_doubt,
@@ -48,8 +53,12 @@ pub struct Known {
     values: HashMap<u64, bool>,
     /// How many more times a line was noted than claimed.
     unclaimed: HashMap<u64, usize>,
+    last_pieces: HashSet<u64>,
     /// Whether the reading turned out to leave nothing out.
     pub is_whole_log: bool,
+    /// Whether the reading has ended, and had all that the other can pick from the log as it was then.
+    pub covers_other: bool,
+    pub ends_within_a_value: bool,
 }
 
 impl Known {
@@ -65,7 +74,8 @@ impl Known {
         if note.could_be_value && self.values.len() < MAX_LINES {
             *self.values.entry(note.hash).or_default() |= note.had_context;
         }
-        if self.unclaimed.len() < MAX_LINES {
+        self.last_pieces.extend(note.last_piece);
+        if self.unclaimed.len() < MAX_LINES || note.last_piece.is_some() {
             *self.unclaimed.entry(note.hash).or_default() += 1;
         }
         Ok(())
@@ -73,7 +83,7 @@ impl Known {
 
     /// Whether the wider reading has got as far as this line, if both began at the log's start.
     pub fn claim(&mut self, line: &Line) -> bool {
-        match self.unclaimed.entry(hash(line)) {
+        match self.unclaimed.entry(hash(line.text)) {
             Entry::Vacant(_) => return false,
             Entry::Occupied(count) if *count.get() == 1 => drop(count.remove_entry()),
             Entry::Occupied(count) => *count.into_mut() -= 1,
@@ -83,13 +93,23 @@ impl Known {
 
     /// Adds what is known to be secret in the line, and lifts the doubt if its context is known.
     pub fn inform(&self, line: &mut Line) {
-        let hash = hash(line);
+        let hash = hash(line.text);
+        if self.covers_other && self.is_unsafe_if_new(line) && !self.unclaimed.contains_key(&hash) {
+            line.hide_whole();
+        }
         line.hidden.extend(self.secrets.get(&hash).into_iter().flatten().cloned());
         line.is_in_doubt &= !self.values.get(&hash).is_some_and(|it| *it || self.is_whole_log);
     }
+
+    /// A line that the wider reading did not have was logged since, or is made of pieces of others.
+    fn is_unsafe_if_new(&self, line: &Line) -> bool {
+        self.ends_within_a_value
+            || line.written.len() >= PIECE_BYTES
+            || !self.last_pieces.is_empty() && self.last_pieces.contains(&hash(line.written))
+    }
 }
 
-fn hash(line: &Line) -> u64 {
+fn hash(text: &[u8]) -> u64 {
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    HASHER.hash_one(line.text)
+    HASHER.hash_one(text)
 }

@@ -29,6 +29,8 @@ pub type Review<'a> = &'a mut dyn FnMut(&mut Line) -> io::Result<()>;
 
 /// A line of a message.
 pub struct Line<'a> {
+    /// All of it, with any colours.
+    pub(super) written: &'a [u8],
     /// What its sender has put before it, such as a time.
     pub(super) prefix: &'a [u8],
     pub(super) text: &'a [u8],
@@ -41,6 +43,8 @@ struct Sender<'a> {
     transcript: Transcript<'a>,
     /// Until it has sent an ordinary line, it may be in a block whose start was left out.
     is_in_doubt: bool,
+    /// The same after a line that was not all text, and that no other reading shows either.
+    has_lost_a_line: bool,
     is_in_traceback: bool,
     /// Whether its last line may be part of a block.
     may_go_on: bool,
@@ -80,7 +84,7 @@ impl<'a> Senders<'a> {
         for (number, written) in text.split(|byte| *byte == b'\n').enumerate() {
             let plain = without_codes(written);
             let (prefix, text) = plain.split_at(prefix::length(&plain).unwrap_or(0));
-            let mut line = Line { prefix, text, hidden: Vec::new(), is_in_doubt: false };
+            let mut line = Line { written, prefix, text, hidden: Vec::new(), is_in_doubt: false };
             self.read(&names, &mut line, number == 0);
             review(&mut line)?;
             // After a key's first line, the masker would also hide the other fields, and break the JSON.
@@ -89,7 +93,7 @@ impl<'a> Senders<'a> {
                 || opens_key && message.is_json
                 || lone_values::is_line_of_a_key(text.trim_ascii())
             {
-                line.hidden.push(text.len() - text.trim_ascii_start().len()..text.len());
+                line.hide_whole();
             }
             shown.extend(&b"\n"[..number.min(1)]);
             match line.hidden.is_empty() {
@@ -104,11 +108,17 @@ impl<'a> Senders<'a> {
         Ok((entry, has_changed))
     }
 
+    /// Whether some sender's next line would be hidden, even if it read like an ordinary message.
+    pub fn is_within_a_value(&self) -> bool {
+        self.by_name.values().any(|it| !it.transcript.clone().add(b"and so on").is_empty())
+    }
+
     fn read(&mut self, names: &[Vec<u8>], line: &mut Line, is_first: bool) {
         for name in names {
             let sender = self.by_name.entry(name.clone()).or_insert_with(|| Sender {
                 transcript: Transcript::new(self.rules),
                 is_in_doubt: self.omits.start,
+                has_lost_a_line: false,
                 is_in_traceback: false,
                 may_go_on: false,
                 interrupted: None,
@@ -122,14 +132,20 @@ impl<'a> Senders<'a> {
 impl Sender<'_> {
     fn read(&mut self, line: &mut Line, rules: &Rules) {
         let Line { prefix, text, .. } = *line;
-        let matters = self.is_in_doubt || self.may_go_on || self.interrupted.is_some();
+        let lacks_context = self.is_in_doubt || self.has_lost_a_line;
+        let matters = lacks_context || self.may_go_on || self.interrupted.is_some();
         let could_be_value = matters && lone_values::could_be_one(prefix, text, rules);
         let is_inner = could_be_value || prefix.is_empty() && lone_values::is_indented(text);
         if !text.trim_ascii().is_empty() {
             self.is_in_traceback &= text.starts_with(b"  ");
             self.is_in_traceback |= lone_values::is_frame_of_python(text);
-            line.is_in_doubt |= self.is_in_doubt && could_be_value && !self.is_in_traceback;
+            let is_suspect = could_be_value && !self.is_in_traceback;
+            line.is_in_doubt |= self.is_in_doubt && is_suspect;
+            if self.has_lost_a_line && is_suspect {
+                line.hide_whole();
+            }
             self.is_in_doubt &= is_inner;
+            self.has_lost_a_line = self.has_lost_a_line && is_inner || is_lost(text);
         }
 
         let opens = matches!(text.trim_ascii_end(), [.., b':' | b'|' | b'{' | b'[']);
@@ -148,7 +164,17 @@ impl Sender<'_> {
     }
 }
 
+/// Whether the line has made way for journalctl's note or for a mask, since it was not all text.
+fn is_lost(line: &[u8]) -> bool {
+    line.ends_with(b" blob data]") || line.ends_with(MASK.as_bytes())
+}
+
 impl Line<'_> {
+    pub(super) fn hide_whole(&mut self) {
+        let whole = self.text.len() - self.text.trim_ascii_start().len()..self.text.len();
+        self.hidden.extend((!whole.is_empty()).then_some(whole));
+    }
+
     fn hide(&mut self, parts: Vec<Range<usize>>) {
         self.hidden.retain(|it| !parts.contains(it));
         self.hidden.extend(parts);
