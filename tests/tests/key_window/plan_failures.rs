@@ -169,6 +169,20 @@ fn a_rollback_at_boot_waits_for_a_filesystem_that_is_mounted_late() {
 
 #[test]
 #[ignore = "needs the test bed"]
+fn a_rollback_waits_for_no_mount_that_only_a_hardened_sshd_has() {
+    let server = Server::for_plans("--sudo");
+    let hardening =
+        "[Service]\nProtectSystem=strict\nReadWritePaths=/etc /home /run /srv /tmp /var\n";
+    server.0.write("/etc/systemd/system/ssh.service.d/hardening.conf", hardening);
+    server.0.sh("systemctl daemon-reload; systemctl restart ssh").succeeds();
+    server.propose(&unconfirmed("/srv/a", "1h", "true")).succeeds();
+    server.0.reboot();
+    server.wait_until_told("Rolled back");
+    assert!(server.holds("! test -e /srv/a"));
+}
+
+#[test]
+#[ignore = "needs the test bed"]
 fn an_uninstall_waits_for_a_plan_that_is_under_way_to_go_back() {
     let server = Server::for_plans("--sudo");
     let slow = run("trap '' TERM; sleep 600");

@@ -7,8 +7,9 @@ use std::path::Path;
 
 use super::journal::Header;
 
+/// The system's. A hardened sshd gives its logins more, which the service that rolls back never has.
 pub fn mount_points() -> Vec<String> {
-    let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
+    let mounts = fs::read("/proc/1/mountinfo").unwrap_or_default();
     let mounts = String::from_utf8_lossy(&mounts);
     mounts.lines().filter_map(|it| it.split(' ').nth(4)).map(unescape).collect()
 }
