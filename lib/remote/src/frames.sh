@@ -8,7 +8,12 @@ umask 022
 
 # put TAG FIELD... starts a frame. Whatever is printed next is its last field.
 # No file can imitate a frame, because the mark is random and travels on stdin only.
+# Each printf costs a packet, so there is only one.
 put() {
-    printf '\n%s ' "${mark:?}"
-    printf '%s\000' "$@"
+    frame="
+${mark:?} $1"
+    shift
+    printf '%s\000' "$frame" "$@"
 }
+
+end_reply() { printf '\n%s end\000\n' "${mark:?}"; }

@@ -147,7 +147,7 @@ impl Shell {
         }
         // Not through `run`, since root's shell needs stdin.
         let call = format!("become_root {} {}", quote(password), quote(&self.program.title));
-        let reply = self.exchange(format!("{{ {call} 2>/dev/null; put end; echo; }}\n"));
+        let reply = self.exchange(format!("{{ {call} 2>/dev/null; end_reply; }}\n"));
         let reply = reply.map_err(|failure| failure.error)?;
         if !reply.has("sudo") {
             let Program { basics, functions, .. } = self.program;
@@ -184,7 +184,7 @@ impl Shell {
         tracing::debug!("{}: uploading {path}", self.destination);
         let copy = format!("head -c {} >{} || exit", content.len(), quote(path));
         let unsent = std::mem::take(&mut self.unsent);
-        let request = format!("{{ {unsent}put end; echo; {copy}; put end; echo; }}\n");
+        let request = format!("{{ {unsent}end_reply; {copy}; end_reply; }}\n");
         for bytes in [request.into_bytes().into(), content] {
             self.connection.send(bytes);
             self.connection.receive().map_err(|failure| failure.error)?;
@@ -195,7 +195,7 @@ impl Shell {
     /// The braces keep a request that is cut short from running at all.
     fn run(&mut self, script: &str) -> Result<Reply, Failure> {
         let unsent = std::mem::take(&mut self.unsent);
-        self.exchange(format!("{{\n{unsent}{script}\nput end; echo\n}} </dev/null 2>/dev/null\n"))
+        self.exchange(format!("{{\n{unsent}{script}\nend_reply\n}} </dev/null 2>/dev/null\n"))
     }
 
     fn exchange(&mut self, request: String) -> Result<Reply, Failure> {

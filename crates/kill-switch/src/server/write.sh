@@ -68,15 +68,18 @@ replace() {
     [ -f "./$name" ] || exit 1
     [ -w "./$name" ] || chmod u+w "./$name"
     compose "../$name" "$@" >"./$name"
-    has_hash "./$name" "$new_hash" || fail "the new file is incomplete"
     has_owner "./$name" "$owner" || set_owner "./$name" "$owner"
     sync "./$name" || exit 1
 
     if [ -n "$old_hash" ]; then
-        has_hash "../$name" "$old_hash" || changed
-    elif exists "../$name"; then
-        changed
+        [ -f "../$name" ] || changed
+        sums=$(sha256sum - "./$name" <"../$name") || exit 1
+        [ "${sums%% *}" = "$old_hash" ] || changed
+    else
+        sums=$(sha256sum "./$name") || exit 1
+        ! exists "../$name" || changed
     fi
+    case $sums in *"$new_hash  ./"*) ;; *) fail "the new file is incomplete" ;; esac
     # With a folder as its target, mv cannot be led into a link that took the file's place.
     mv -f "./$name" ../
 }
