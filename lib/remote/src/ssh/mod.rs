@@ -4,7 +4,7 @@ mod connection;
 mod log;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -145,7 +145,8 @@ impl Client {
     fn jump_host(&self, destination: &str) -> Option<Arc<Mutex<Option<Failure>>>> {
         self.may_have_jump_hosts.get_or_init(|| !self.is_direct(destination)).then_some(())?;
         let Settings { jumps, proxy_command, .. } = self.settings(destination)?;
-        let forwarder = proxy_command.filter(|command| command.contains(" -W"));
+        let is_ssh = |word: &str| Path::new(word).file_stem().is_some_and(|it| it == "ssh");
+        let forwarder = proxy_command.filter(|command| command.split_whitespace().any(is_ssh));
         let first_hop = jumps.into_iter().next().or(forwarder)?;
         let mut known = self.jump_hosts.lock().unwrap_or_else(PoisonError::into_inner);
         Some(known.entry(first_hop).or_default().clone())
@@ -156,7 +157,7 @@ impl Client {
         let Some(output) = self.query(&["-v", "-G", "--", any_destination]) else { return false };
         let may_name_one = |line: &str| {
             let includes_by_host = line.starts_with("include") && line.contains('%');
-            includes_by_host || line.contains("proxyjump") || line.contains(" -w")
+            includes_by_host || line.contains("proxyjump") || line.contains("proxycommand")
         };
         leash_ssh::config_lacks(&output.stderr, "Reading configuration data ", may_name_one)
     }
@@ -232,6 +233,8 @@ mod tests {
         for text in [
             "Host far\n PROXYJUMP=gate",
             "Host far\n ProxyCommand ssh -q -W %h:%p gate",
+            "Host far\n ProxyCommand ssh -qW %h:%p gate",
+            "Host far\n ProxyCommand /usr/bin/ssh gate nc %h %p",
             &format!("Host far\n {include}"),
             &format!("Match exec \"test %n = far\"\n {include}"),
             &format!("Host far\n HostName far.lan\nMatch final host *.lan\n {include}"),
