@@ -40,7 +40,8 @@ docker start --attach shop &>/dev/null
 sync
 
 while read -r rounds line; do
-    ROUNDS=$rounds WARMUP=1 compare "${line//|/into}" "env 'SSH_ORIGINAL_COMMAND=$line' $forced" \
+    work=${line/$since/TIME}
+    ROUNDS=$rounds WARMUP=1 compare "${work//|/into}" "env 'SSH_ORIGINAL_COMMAND=$line' $forced" \
         'the same in a shell' "sh -c '$line'" --runs 2 --output pipe </dev/null
 done <<LINES
 9 journalctl -t shop -n 100

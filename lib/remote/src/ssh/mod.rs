@@ -145,8 +145,7 @@ impl Client {
     fn jump_host(&self, destination: &str) -> Option<Arc<Mutex<Option<Failure>>>> {
         self.may_have_jump_hosts.get_or_init(|| !self.is_direct(destination)).then_some(())?;
         let Settings { jumps, proxy_command, .. } = self.settings(destination)?;
-        let is_ssh = |word: &str| Path::new(word).file_stem().is_some_and(|it| it == "ssh");
-        let forwarder = proxy_command.filter(|command| command.split_whitespace().any(is_ssh));
+        let forwarder = proxy_command.filter(|command| runs_ssh(command));
         let first_hop = jumps.into_iter().next().or(forwarder)?;
         let mut known = self.jump_hosts.lock().unwrap_or_else(PoisonError::into_inner);
         Some(known.entry(first_hop).or_default().clone())
@@ -193,6 +192,12 @@ impl Client {
     }
 }
 
+/// Whether a `ProxyCommand` logs in to a jump host. Other proxies have no `MaxStartups`.
+fn runs_ssh(command: &str) -> bool {
+    let program = command.split_whitespace().next().map(Path::new).and_then(Path::file_stem);
+    program.is_some_and(|it| it == "ssh") || command.contains(" -W")
+}
+
 /// Each server takes three pipes, and macOS starts with room for 256.
 fn allow_many_pipes() {
     #[cfg(unix)]
@@ -230,6 +235,7 @@ mod tests {
         };
         assert!(client("# ProxyJump gate\nHost far\n Port 2222").is_direct("near"));
         assert!(!client("Include /nowhere/%n").is_direct("near"));
+        assert!(client("ProxyCommand cloudflared access ssh").jump_host("far").is_none());
         for text in [
             "Host far\n PROXYJUMP=gate",
             "Host far\n ProxyCommand ssh -q -W %h:%p gate",
