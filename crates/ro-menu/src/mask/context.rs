@@ -1,24 +1,23 @@
 //! A caller who picks from a log could leave out the message that marks a secret. So the program
 //! runs once more without that choice, and what is secret there is hidden in the answer.
 
-use std::io::{self, ErrorKind, PipeReader};
+use std::io::{self, ErrorKind};
 use std::mem::take;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use leash_cli::Result;
-use leash_mask::Rules;
-use leash_mask::log::{Entries, Format, Known, Layout, Line, Note, Omissions, Senders};
+use leash_mask::log::{Known, Layout, Line, Note, Omissions};
 use leash_menu::policy::Program;
 
+use super::notes::{Reading, take_notes};
 use super::reader::Reader;
 use super::wider_runs::{self, LOOK_BACK, Run};
 use super::worker::Worker;
-use super::{lines, packed};
 use crate::process::{self, Job};
 
 /// How many chunks of notes the wider runs may be ahead of the answer.
@@ -106,13 +105,6 @@ struct Learned {
     failure: Option<ErrorKind>,
 }
 
-/// How one stream of a run has ended.
-struct Reading {
-    entries: usize,
-    is_cut_short: bool,
-    is_within_a_value: bool,
-}
-
 impl Learned {
     fn is_reading(&self) -> bool {
         !self.readers.is_empty() && self.failure.is_none()
@@ -133,47 +125,4 @@ impl Learned {
         self.known.ends_within_a_value = readings.iter().any(|it| it.is_within_a_value);
         if self.stopped.load(Ordering::SeqCst) { Err(ErrorKind::BrokenPipe.into()) } else { Ok(()) }
     }
-}
-
-/// Reads `limit` entries from one stream of each run.
-fn take_notes(
-    pipes: Vec<(PipeReader, Option<Omissions>)>,
-    format: Format,
-    limit: usize,
-    rules: &Rules,
-    sender: &SyncSender<Vec<Note>>,
-) -> io::Result<Vec<Reading>> {
-    let (mut senders, mut readings) = (Senders::new(rules, Omissions::default()), Vec::new());
-    for (pipe, omits) in pipes {
-        if let Some(omits) = omits {
-            senders = Senders::new(rules, omits);
-        }
-        let (mut entries, mut count) = (Entries::new(format), 0);
-        // No lines stand for the end.
-        let mut note = |lines: Option<&[u8]>| {
-            let mut notes = Vec::new();
-            let mut review = |line: &mut Line| {
-                notes.push(Note::of(line, rules));
-                Ok(())
-            };
-            let add = |entry| senders.mask(entry, &mut review).map(|_| count += 1);
-            match lines {
-                Some(lines) if packed::is_plain(lines) => entries.add(lines, add),
-                // As in the answer, whose lines are looked up by their text.
-                Some(lines) => entries.add(&lines::edit(lines, packed::hide_binary), add),
-                None => entries.finish(add),
-            }?;
-            sender.send(notes).map_err(|_| ErrorKind::BrokenPipe)?;
-            if count < limit { Ok(()) } else { Err(ErrorKind::QuotaExceeded.into()) }
-        };
-        match lines::for_each_run(pipe, || false, |it| note(Some(it))).and_then(|()| note(None)) {
-            Err(error) if error.kind() != ErrorKind::QuotaExceeded => return Err(error),
-            ending => readings.push(Reading {
-                entries: count,
-                is_cut_short: ending.is_err(),
-                is_within_a_value: senders.is_within_a_value(),
-            }),
-        }
-    }
-    Ok(readings)
 }

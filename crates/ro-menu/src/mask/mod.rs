@@ -11,6 +11,7 @@ mod context;
 mod cuts;
 mod feed;
 mod lines;
+mod notes;
 mod packed;
 mod reader;
 mod report;
