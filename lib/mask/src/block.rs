@@ -107,11 +107,13 @@ pub fn has_outer_line(text: &[u8]) -> bool {
     })
 }
 
-/// A logger's prefix does not count for its commas and its padding.
+/// The comma in a logger's time parts no cells, and nor do the spaces that pad a level.
 fn could_be_row(line: &[u8]) -> bool {
     let message = &line[prefix::length(line).unwrap_or(0)..];
+    let has_gap = message.starts_with(b" ") || message.windows(2).any(|it| it == b"  ");
+    let has_level = || line.split(|byte| *byte == b' ').take(8).any(prefix::is_level);
     memchr::memchr2(b'|', b'\t', line).is_some()
-        || matches!(message, [b' ' | b'(', ..])
+        || message.starts_with(b"(")
         || message.contains(&b',')
-        || message.windows(2).any(|it| it == b"  ")
+        || has_gap && !has_level()
 }

@@ -231,6 +231,14 @@ fn tail(source: Source, before: &str, wanted: &str) -> String {
 fn a_reader_that_starts_within_a_secret_sees_none_of_it() {
     let log = "a plain line\n".repeat(30_000);
     assert_eq!(tail(Source::Text, &log, "the end\n"), "the end\n");
+    for line in [
+        "2027-01-31 12:00:00.123 UTC [7] ann@shop LOG:  duration: 7 ms\n",
+        "2027-01-31 12:00:00,123 INFO  shop.Main - started\n",
+        "Jan  2 12:00:00 nas app[7]: started\n",
+        "{\"level\":\"info\",\"took\":7}\n",
+    ] {
+        assert_eq!(tail(Source::Text, &line.repeat(15_000), line), line);
+    }
     assert_eq!(tail(Source::Environment, &log, "TZ=hunter2\n"), MASK);
     for (opening, line, _) in LONG_SECRETS {
         for count in [1, 9_000, 20_000, 40_000] {

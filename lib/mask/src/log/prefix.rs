@@ -35,9 +35,7 @@ pub fn length(line: &[u8]) -> Option<usize> {
         {
             break;
         }
-        let is_level =
-            word.len() >= 4 && !word.iter().any(u8::is_ascii_lowercase) && is_label(word);
-        is_sure |= end + spaces == 0 && (word.starts_with(b"[") || is_level);
+        is_sure |= end + spaces == 0 && (word.starts_with(b"[") || is_level(word));
         is_sure |= word
             .windows(4)
             .any(|it| matches!(it, [b'0'..=b'9', b':' | b'.', b'0'..=b'9', b'0'..=b'9']));
@@ -58,6 +56,11 @@ pub fn is_label(word: &[u8]) -> bool {
     let bare = word.strip_suffix(b":").unwrap_or(word);
     let is_bare_label = || LABELS.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(bare));
     bare.ends_with(b"]") || word == b":" || bare.len() <= 8 && is_bare_label()
+}
+
+/// A label in capitals, such as `INFO` or `LOG:`.
+pub fn is_level(word: &[u8]) -> bool {
+    word.len() >= 4 && !word.iter().any(u8::is_ascii_lowercase) && is_label(word)
 }
 
 /// How many spaces come first, and the word, if a space follows it. Brackets may hold spaces.
