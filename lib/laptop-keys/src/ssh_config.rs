@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use leash_cli::{Context, Error, Result, print};
 use leash_protocol::Name;
+use leash_protocol::key_list::SSH_CONFIG_OPTION;
 use nix::unistd::{Uid, User, geteuid};
 
 use crate::addresses::addresses_of;
@@ -22,8 +23,22 @@ pub fn run(args: &SshConfigArgs) -> Result<ExitCode> {
         None if operator_has_home(&config) => "%d".into(),
         None => "/tmp".into(),
     };
-    print(render(&config, &View { public_dir, control_dir })?.trim_end());
+    let text = header(args)? + &aliases(&config, &View { public_dir, control_dir })?;
+    print(text.trim_end());
     Ok(ExitCode::SUCCESS)
+}
+
+fn header(args: &SshConfigArgs) -> Result<String> {
+    let mut text =
+        "# Written by `key-window ssh-config`. scp, sftp and rsync do not pass a guard:\n\
+                    # send a file with ssh HOST upload NAME < FILE, and place it with a plan\n"
+            .to_owned();
+    for (option, folder) in [("mount", &args.mount), ("control-dir", &args.control_dir)] {
+        if let Some(folder) = folder {
+            text += &format!("{SSH_CONFIG_OPTION}--{option}={}\n", checked(folder)?);
+        }
+    }
+    Ok(text)
 }
 
 /// The operator's account has the name or the number of the sockets' group.
@@ -43,11 +58,8 @@ struct View<'a> {
     control_dir: String,
 }
 
-fn render(config: &Config, view: &View) -> Result<String> {
-    let mut text =
-        "# Written by `key-window ssh-config`. scp, sftp and rsync do not pass a guard:\n\
-                    # send a file with ssh HOST upload NAME < FILE, and place it with a plan\n"
-            .to_owned();
+fn aliases(config: &Config, view: &View) -> Result<String> {
+    let mut text = String::new();
     let socket = view.public_dir.join(config.socket.file_name().unwrap_or_default());
     for (name, key) in &config.keys {
         let mut settings = Vec::new();
@@ -114,10 +126,14 @@ fn quote(path: &Path) -> Result<String> {
 }
 
 fn escape(path: &Path) -> Result<String> {
+    Ok(checked(path)?.replace('%', "%%"))
+}
+
+fn checked(path: &Path) -> Result<String> {
     let text = path.to_string_lossy();
     if text.contains(['"', '\\', '$']) || text.contains(char::is_control) {
         return Err(Error::new(format!("ssh_config cannot hold the path {text}"))
             .hint("use one without quotes, backslashes or dollar signs"));
     }
-    Ok(text.replace('%', "%%"))
+    Ok(text.into_owned())
 }

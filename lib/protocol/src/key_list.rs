@@ -1,9 +1,14 @@
-//! What `key-window list --json` prints on the laptop, for kill-switch and leash on the PC.
+//! What key-window prints about the laptop's keys, for kill-switch and leash on the PC.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Name;
 
+/// Starts a line of the operator's ssh_config that names an option of `key-window ssh-config`,
+/// so that leash can give it again.
+pub const SSH_CONFIG_OPTION: &str = "# Option: ";
+
+/// The output of `key-window list --json`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KeyList {
     pub keys: Vec<ListedKey>,

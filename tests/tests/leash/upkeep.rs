@@ -62,24 +62,24 @@ fn doctor_asks_once_for_each_sudo_password() {
 
 #[test]
 #[ignore = "needs the test bed"]
-fn the_owners_folder_for_shared_connections_is_kept() {
+fn the_owners_options_for_the_operators_ssh_config_are_kept() {
     let owner = with_one_server();
-    let give = |folder: &str| {
-        let line =
-            format!("key-window ssh-config --control-dir '{folder}' >/etc/operator/ssh_config");
-        owner["pc"].sh(&line).succeeds();
-    };
-    owner["pc"].sh("install -d -o 10001 '/srv/100% mine'").succeeds();
-    give("/srv/100% mine");
+    let own = "install -d -o 10001 '/srv/100% mine'; ln -s /run/operator/agent /srv/keys
+        key-window ssh-config --control-dir '/srv/100% mine' --mount /srv/keys >/etc/operator/ssh_config";
+    owner["pc"].sh(own).succeeds();
     owner.types("leash doctor").succeeds();
-    // Also through a time with no alias that could name it.
+    // Also through a time with no alias that could name them.
     for line in ["leash init localhost", "leash remove nas", "leash doctor", "leash add nas"] {
         owner.types(line).succeeds().never_shows("before-leash");
     }
-    owner.types("sudo -u '#10001' ssh -G nas-ro").prints("controlpath /srv/100% mine/operator-");
+    (owner.types("sudo -u '#10001' ssh -G nas-ro"))
+        .prints("controlpath /srv/100% mine/operator-")
+        .prints("identityagent /srv/keys/");
+    owner.operator("nas-ro true").succeeds();
 
     // An earlier default, where another account could stand in for a connection.
-    give("/tmp");
+    let earlier = "key-window ssh-config | sed 's#%d/#/tmp/#' >/etc/operator/ssh_config";
+    owner["pc"].sh(earlier).succeeds();
     owner
         .types("leash init localhost; sudo -u '#10001' ssh -G nas-ro")
         .prints("controlpath /home/");
@@ -93,6 +93,7 @@ fn doctor_notices_a_program_that_is_not_as_its_package_leaves_it() {
     for change in [
         "dpkg --unpack /home/admin/ro-menu.deb",
         "cd /usr/bin; cp ro-menu new; echo >>new; mv new ro-menu",
+        "cd /usr/bin; cp ro-menu new; echo >>new; touch -r ro-menu new; mv new ro-menu",
     ] {
         owner["nas"].sh(change).succeeds();
         owner.types("leash doctor").prints("another build of ro-menu");
