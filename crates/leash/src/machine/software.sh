@@ -25,8 +25,8 @@ describe_tool() {
 dpkg_has_installed() {
     package=operator-leash-${1#leash-}
     cd /var/lib/dpkg || return
-    # shellcheck disable=SC3013 # every sh on Linux has -nt
-    [ ! -e updates/0000 ] && [ ! "/usr/bin/$1" -nt "info/$package.list" ] || return
+    # By the inode's time, since a copy can keep an old date.
+    [ ! -e updates/0000 ] && [ "$(find "/usr/bin/$1" ! -cnewer "info/$package.list")" ] || return
     case $(grep -hxF -A 1 -e "$2  usr/bin/$1" -e "Package: $package" "info/$package.md5sums" status) in
     "$2 "*' ok installed' | "$2 "*' ok triggers-'*) ;;
     *) return 1 ;;
