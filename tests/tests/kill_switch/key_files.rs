@@ -199,6 +199,18 @@ fn keys_that_cannot_be_seen_are_named_and_not_confirmed() {
 
 #[test]
 #[ignore = "needs the test bed"]
+fn a_key_in_a_file_that_reports_no_size_is_not_overlooked() {
+    let bed = Bed::new("root");
+    bed.write("/root/key", &bed.operator);
+    bed.ok(r#"setsid env -i "A=$(echo; cat /root/key; echo; echo .)" sleep 600 >/dev/null 2>&1 &
+        until grep -qa '^A=' /proc/$!/environ; do sleep 0.1; done
+        ln -s /proc/$!/environ /root/.ssh/authorized_keys2"#);
+    bed.switch("engage").exits(1).prints("NOT locked out").prints("environ");
+    assert_eq!(bed.read(KEYS), bed.owner_only());
+}
+
+#[test]
+#[ignore = "needs the test bed"]
 fn a_config_that_lists_the_owners_key_is_refused() {
     let bed = Bed::new("root");
     bed.ok(&format!("sed -i \"s/'operator.pub'/&, 'owner.pub'/\" {CONFIG}"));

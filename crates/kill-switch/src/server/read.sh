@@ -66,13 +66,12 @@ follow() {
     ahead=$target/$ahead
 }
 
-# The PC sets $limit, and refuses a file that reaches it.
+# The PC sets $limit, and refuses a file that reaches it. A size of 0 says nothing, as in /proc.
 key_file() {
     # People link the file to /dev/null, and sshd reads only regular files.
     [ -f "$2" ] || return 0
     if ! { resolve "$2" && [ -r "$real" ] && put file "$1" "$real" "$linkers" &&
-        stat -c '%u %g %a' "$real" && printf '\000' &&
-        { [ ! -s "$real" ] || head -c "${limit:?}" "$real"; }; }; then
+        stat -c '%u %g %a' "$real" && printf '\000' && head -c "${limit:?}" "$real"; }; then
         put hidden "$1"
     fi
 }
