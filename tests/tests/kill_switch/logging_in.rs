@@ -187,3 +187,14 @@ fn many_servers_behind_one_jump_host_do_not_set_off_its_defences() {
     wait_until("sshd has logged the failure", || failures() != "0\n");
     assert_eq!(failures(), "1\n");
 }
+
+#[test]
+#[ignore = "needs the test bed"]
+fn a_dead_jump_host_costs_no_server_that_has_another() {
+    let bed = Bed::new("root");
+    bed.add_host("Host gate.dead*\n Port 9\nHost gate.*\n User admin");
+    bed.add_host("Host dead* far\n User root\n ProxyJump gate.%n");
+    let servers = ["dead0", "dead1", "far", "dead2", "dead3"];
+    bed.configure(&servers.map(|it| format!("[[server]]\nssh = '{it}'\n")).concat());
+    bed.switch("engage").exits(1).prints("far: locked out");
+}

@@ -68,8 +68,14 @@ pub struct Client {
     pub timeout: Span,
     settings: Mutex<BTreeMap<String, Settings>>,
     may_have_jump_hosts: OnceLock<bool>,
-    /// A lock for each jump host, which holds the failure if logging in to it has failed.
-    jump_hosts: Mutex<BTreeMap<String, Arc<Mutex<Option<Failure>>>>>,
+    jump_hosts: Mutex<BTreeMap<String, Arc<JumpHost>>>,
+}
+
+struct JumpHost {
+    /// Locked during a login to it.
+    failure: Mutex<Option<Failure>>,
+    /// With a token such as `%h`, each server may have its own.
+    is_one_machine: bool,
 }
 
 impl Client {
@@ -101,7 +107,7 @@ impl Client {
         };
         let jump_host = (method == Method::Batch).then(|| self.jump_host(destination)).flatten();
         let Some(jump_host) = jump_host else { return start() };
-        let mut earlier = jump_host.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut earlier = jump_host.failure.lock().unwrap_or_else(PoisonError::into_inner);
         earlier.clone().map_or(Ok(()), Err)?;
         let mut connection = start()?;
         // A proxy that is not verbose, or that uses a shared connection, logs none of this.
@@ -111,7 +117,8 @@ impl Client {
             return Ok(connection);
         }
         let failure = connection.failure(RecvTimeoutError::Disconnected);
-        if !matches!(failure.kind, FailureKind::Dropped | FailureKind::Throttled) {
+        let may_pass = matches!(failure.kind, FailureKind::Dropped | FailureKind::Throttled);
+        if jump_host.is_one_machine && !may_pass {
             *earlier = Some(failure.clone());
         }
         Err(failure)
@@ -142,13 +149,14 @@ impl Client {
         })
     }
 
-    fn jump_host(&self, destination: &str) -> Option<Arc<Mutex<Option<Failure>>>> {
+    fn jump_host(&self, destination: &str) -> Option<Arc<JumpHost>> {
         self.may_have_jump_hosts.get_or_init(|| !self.is_direct(destination)).then_some(())?;
         let Settings { jumps, proxy_command, .. } = self.settings(destination)?;
         let forwarder = proxy_command.filter(|command| runs_ssh(command));
         let first_hop = jumps.into_iter().next().or(forwarder)?;
         let mut known = self.jump_hosts.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(known.entry(first_hop).or_default().clone())
+        let new = JumpHost { failure: Mutex::default(), is_one_machine: !first_hop.contains('%') };
+        Some(known.entry(first_hop).or_insert(Arc::new(new)).clone())
     }
 
     /// Whether ssh_config surely names no jump host at all, which spares an `ssh -G` for each server.
@@ -194,8 +202,9 @@ impl Client {
 
 /// Whether a `ProxyCommand` logs in to a jump host. Other proxies have no `MaxStartups`.
 fn runs_ssh(command: &str) -> bool {
-    let program = command.split_whitespace().next().map(Path::new).and_then(Path::file_stem);
-    program.is_some_and(|it| it == "ssh") || command.contains(" -W")
+    let program = command.split_whitespace().find(|word| *word != "exec");
+    let name = program.map(Path::new).and_then(Path::file_stem);
+    name.is_some_and(|it| it == "ssh" || it == "sshpass") || command.contains(" -W")
 }
 
 /// Each server takes three pipes, and macOS starts with room for 256.
@@ -241,6 +250,8 @@ mod tests {
             "Host far\n ProxyCommand ssh -q -W %h:%p gate",
             "Host far\n ProxyCommand ssh -qW %h:%p gate",
             "Host far\n ProxyCommand /usr/bin/ssh gate nc %h %p",
+            "Host far\n ProxyCommand exec ssh gate nc %h %p",
+            "Host far\n ProxyCommand sshpass -f secret ssh -qW %h:%p gate",
             &format!("Host far\n {include}"),
             &format!("Match exec \"test %n = far\"\n {include}"),
             &format!("Host far\n HostName far.lan\nMatch final host *.lan\n {include}"),
