@@ -110,10 +110,22 @@ pub fn has_outer_line(text: &[u8]) -> bool {
 /// The comma in a logger's time parts no cells, and nor do the spaces that pad a level.
 fn could_be_row(line: &[u8]) -> bool {
     let message = &line[prefix::length(line).unwrap_or(0)..];
-    let has_gap = message.starts_with(b" ") || message.windows(2).any(|it| it == b"  ");
-    let has_level = || line.split(|byte| *byte == b' ').take(8).any(prefix::is_level);
+    let has_gap = message.starts_with(b" ") || first_gap(message).is_some();
     memchr::memchr2(b'|', b'\t', line).is_some()
         || message.starts_with(b"(")
         || message.contains(&b',')
-        || has_gap && !has_level()
+        || has_gap && !only_pads_level(line)
+}
+
+/// Whether the line's one gap follows a time and a level. A row would have another between the two.
+fn only_pads_level(line: &[u8]) -> bool {
+    let (before, after) = line.split_at(first_gap(line).unwrap_or(0));
+    let mut words = before.rsplit(|byte| *byte == b' ');
+    words.next().is_some_and(|it| prefix::is_level(it) && it.iter().any(u8::is_ascii_uppercase))
+        && words.any(prefix::is_time)
+        && first_gap(after.trim_ascii_start()).is_none()
+}
+
+fn first_gap(text: &[u8]) -> Option<usize> {
+    text.windows(2).position(|it| it == b"  ")
 }

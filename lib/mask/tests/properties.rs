@@ -234,12 +234,23 @@ fn a_reader_that_starts_within_a_secret_sees_none_of_it() {
     for line in [
         "2027-01-31 12:00:00.123 UTC [7] ann@shop LOG:  duration: 7 ms\n",
         "2027-01-31 12:00:00,123 INFO  shop.Main - started\n",
+        "2027-01-31 12:00:00.123  INFO 7 --- [  main] c.e.Shop     : started\n",
         "Jan  2 12:00:00 nas app[7]: started\n",
         "{\"level\":\"info\",\"took\":7}\n",
     ] {
         assert_eq!(tail(Source::Text, &line.repeat(15_000), line), line);
     }
     assert_eq!(tail(Source::Environment, &log, "TZ=hunter2\n"), MASK);
+    for row in [
+        "ci7  ERROR  hunter2  23h\n",
+        "[17]  ci  hunter2  23h\n",
+        "ERROR  hunter2\n",
+        "2027-01-31T12:00:00Z  INFO  hunter2\n",
+        "2027-01-31T12:00:00Z INFO  hunter2  23h\n",
+        "2027-01-31T12:00:00Z [17]  hunter2\n",
+    ] {
+        assert_eq!(tail(Source::Text, &row.repeat(20_000), row), MASK, "{row}");
+    }
     for (opening, line, _) in LONG_SECRETS {
         for count in [1, 9_000, 20_000, 40_000] {
             let shown = tail(Source::Text, &format!("{log}{opening}{}", line.repeat(count)), line);

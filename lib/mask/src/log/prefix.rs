@@ -36,9 +36,7 @@ pub fn length(line: &[u8]) -> Option<usize> {
             break;
         }
         is_sure |= end + spaces == 0 && (word.starts_with(b"[") || is_level(word));
-        is_sure |= word
-            .windows(4)
-            .any(|it| matches!(it, [b'0'..=b'9', b':' | b'.', b'0'..=b'9', b'0'..=b'9']));
+        is_sure |= is_time(word);
         end += spaces + word.len() + 1;
     }
     is_sure.then_some(end)
@@ -61,6 +59,10 @@ pub fn is_label(word: &[u8]) -> bool {
 /// A label in capitals, such as `INFO` or `LOG:`.
 pub fn is_level(word: &[u8]) -> bool {
     word.len() >= 4 && !word.iter().any(u8::is_ascii_lowercase) && is_label(word)
+}
+
+pub fn is_time(word: &[u8]) -> bool {
+    word.windows(4).any(|it| matches!(it, [b'0'..=b'9', b':' | b'.', b'0'..=b'9', b'0'..=b'9']))
 }
 
 /// How many spaces come first, and the word, if a space follows it. Brackets may hold spaces.
