@@ -207,6 +207,23 @@ fn no_piece_of_a_containers_long_line_shows_without_its_start() {
 
 #[test]
 #[ignore = "needs the test bed"]
+fn no_piece_shows_of_a_long_line_that_docker_has_made_longer() {
+    let machine = installed_server();
+    // A stray byte, and each half of a character that a piece's end cuts, are stored as three bytes.
+    run_container(
+        &machine,
+        "",
+        r#"printf '\377%16371s token=a1b2c3Zq7x port=2\n' ''
+        printf '%16376s token="\303\251 Zq7x and so on"\n' ''
+        printf '%16376s token="[Zq7x and more] and so on"\n' ''; say 'the end'"#,
+    );
+    let choices = ["", "2>&1", "--tail 2", "--tail 4", "--tail 6", "--tail 6 2>&1"];
+    let lines = choices.map(|it| ["", "-t"].map(|times| format!("docker logs app {times} {it}")));
+    assert_hidden(&machine, "the end", lines.concat());
+}
+
+#[test]
+#[ignore = "needs the test bed"]
 fn a_terminal_or_a_stray_byte_does_not_part_a_containers_line_from_its_context() {
     let machine = installed_server();
     let script = r#"say 'PASSWORD="'; printf 'Zq7x and some words \1\377\n'
@@ -249,8 +266,8 @@ fn no_other_flag_or_field_of_the_journal_parts_an_old_value_from_its_first_line(
     let machine = installed_server();
     log(
         &machine,
-        r#"noise() { seq 2500 | sed 's/.*/request & was served/' | systemd-cat -t app
-            logger -t app "$1"; until journalctl -t app | grep -q "$1"; do sleep 0.2; done; }
+        r#"noise() { (seq 2500 | sed 's/.*/request & was served/'; echo "$1") | systemd-cat -t app
+            until journalctl -t app | grep -q "$1"; do sleep 0.2; done; }
         say() { printf 'SYSLOG_IDENTIFIER=app\nCODE_LINE=%s\nMESSAGE=%s' "$@" | logger --journald; }
         noise first; say 1 "PASSWORD='"; sleep 1; date +%s.%6N >/srv/then
         say 2 'Zq7x and some words'; say 3 "'"; noise second

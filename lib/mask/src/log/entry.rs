@@ -12,6 +12,7 @@ use super::{byte_arrays, prefix};
 /// What is longer is divided.
 const MAX_ENTRY_BYTES: usize = 4 << 20;
 /// Docker and containerd store a longer line in pieces of this size, and count each as a message.
+/// A piece can come back longer, with three bytes for each that was not UTF-8.
 pub(super) const PIECE_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,13 +112,24 @@ impl Entry {
     fn without_inner_times(mut self, format: Format) -> Self {
         const TIME_BYTES: usize = "2027-01-31T12:00:00.123456789Z ".len();
         if let (Format::Bare { has_times: true, .. }, Some(message)) = (format, &mut self.message) {
-            let mut at = message.range.start + PIECE_BYTES;
-            while let Some([b'2', _, _, _, b'-', .., b'Z', b' ']) =
-                self.text.get(at..at + TIME_BYTES)
-            {
+            let start = message.range.start;
+            let next_time = |text: &[u8], piece: usize| {
+                let time_at = |at: usize| {
+                    let time = text.get(at..at + TIME_BYTES);
+                    time.filter(|it| matches!(it, [b'2', _, _, _, b'-', .., b'Z', b' ']))
+                };
+                let end = piece + PIECE_BYTES;
+                // After a longer piece, it is known by being the line's own.
+                let own = || {
+                    Some(end + find(text.get(end..)?, time_at(start.checked_sub(TIME_BYTES)?)?)?)
+                };
+                time_at(end).map(|_| end).or_else(own)
+            };
+            let mut piece = start;
+            while let Some(at) = next_time(&self.text, piece) {
                 self.text.drain(at..at + TIME_BYTES);
                 message.range.end -= TIME_BYTES;
-                at += PIECE_BYTES;
+                piece = at;
             }
         }
         self

@@ -15,12 +15,13 @@ use crate::{Rules, Source};
 
 /// Bounds the memory that a whole log takes.
 const MAX_LINES: usize = 200_000;
+const MAX_ENDING_BYTES: usize = 1024;
 
 /// What the wider reading has found in one line of a message.
 pub struct Note {
     hash: u64,
-    /// The hash of its last piece, if it is so long that it has several.
-    last_piece: Option<u64>,
+    /// If it is so long that it has several pieces, the hash of each ending that the last could have.
+    endings: Vec<u64>,
     /// Empty unless earlier lines hide something that the line alone does not.
     secrets: Vec<Range<usize>>,
     could_be_value: bool,
@@ -34,10 +35,11 @@ impl Note {
             alone.iter().any(|it| it.start <= part.start && part.end <= it.end)
         };
         let needs_context = !line.hidden.iter().all(is_hidden_alone);
-        let last_piece = line.written.len() / PIECE_BYTES * PIECE_BYTES;
+        let longest = if line.written.len() >= PIECE_BYTES { MAX_ENDING_BYTES } else { 0 };
+        let lengths = (1..=longest).filter(|length| ending_length(*length) == *length);
         Self {
             hash: hash(line.text),
-            last_piece: (last_piece > 0).then(|| hash(&line.written[last_piece..])),
+            endings: lengths.map(|length| hash_of_ending(line.written, length)).collect(),
             secrets: if needs_context { line.hidden.clone() } else { Vec::new() },
             could_be_value: lone_values::could_be_one(line.prefix, line.text, rules),
             had_context: !line.is_in_doubt,
@@ -53,7 +55,7 @@ pub struct Known {
     values: HashMap<u64, bool>,
     /// How many more times a line was noted than claimed.
     unclaimed: HashMap<u64, usize>,
-    last_pieces: HashSet<u64>,
+    endings: HashSet<u64>,
     /// Whether the reading turned out to leave nothing out.
     pub is_whole_log: bool,
     /// Whether the reading has ended, and had all that the other can pick from the log as it was then.
@@ -74,10 +76,10 @@ impl Known {
         if note.could_be_value && self.values.len() < MAX_LINES {
             *self.values.entry(note.hash).or_default() |= note.had_context;
         }
-        self.last_pieces.extend(note.last_piece);
-        if self.unclaimed.len() < MAX_LINES || note.last_piece.is_some() {
+        if self.unclaimed.len() < MAX_LINES || !note.endings.is_empty() {
             *self.unclaimed.entry(note.hash).or_default() += 1;
         }
+        self.endings.extend(note.endings);
         Ok(())
     }
 
@@ -94,19 +96,33 @@ impl Known {
     /// Adds what is known to be secret in the line, and lifts the doubt if its context is known.
     pub fn inform(&self, line: &mut Line) {
         let hash = hash(line.text);
-        if self.covers_other && self.is_unsafe_if_new(line) && !self.unclaimed.contains_key(&hash) {
-            line.hide_whole();
+        // A line that the wider reading did not have is made of pieces of others, or was logged since.
+        if self.covers_other && !self.unclaimed.contains_key(&hash) {
+            if self.could_be_piece(line.written) {
+                line.hide_with_prefix();
+            } else if self.ends_within_a_value {
+                line.hide_whole();
+            }
         }
         line.hidden.extend(self.secrets.get(&hash).into_iter().flatten().cloned());
         line.is_in_doubt &= !self.values.get(&hash).is_some_and(|it| *it || self.is_whole_log);
     }
 
-    /// A line that the wider reading did not have was logged since, or is made of pieces of others.
-    fn is_unsafe_if_new(&self, line: &Line) -> bool {
-        self.ends_within_a_value
-            || line.written.len() >= PIECE_BYTES
-            || !self.last_pieces.is_empty() && self.last_pieces.contains(&hash(line.written))
+    fn could_be_piece(&self, line: &[u8]) -> bool {
+        let ending = || hash_of_ending(line, ending_length(line.len()));
+        line.len() >= PIECE_BYTES || !self.endings.is_empty() && self.endings.contains(&ending())
     }
+}
+
+/// How much of a last piece is compared. Its length is not known, so this rounds down to one of 36.
+fn ending_length(piece: usize) -> usize {
+    let length = piece.min(MAX_ENDING_BYTES);
+    let step = 1 << length.max(4).ilog2() >> 2;
+    length / step * step
+}
+
+fn hash_of_ending(text: &[u8], length: usize) -> u64 {
+    hash(&text[text.len() - length..])
 }
 
 fn hash(text: &[u8]) -> u64 {

@@ -175,6 +175,12 @@ impl Line<'_> {
         self.hidden.extend((!whole.is_empty()).then_some(whole));
     }
 
+    /// In a piece of a line, what looks like a prefix is part of the message.
+    pub(super) fn hide_with_prefix(&mut self) {
+        self.prefix = b"";
+        self.hidden.push(0..self.text.len());
+    }
+
     fn hide(&mut self, parts: Vec<Range<usize>>) {
         self.hidden.retain(|it| !parts.contains(it));
         self.hidden.extend(parts);
