@@ -169,6 +169,21 @@ fn a_rollback_at_boot_waits_for_a_filesystem_that_is_mounted_late() {
 
 #[test]
 #[ignore = "needs the test bed"]
+fn an_undo_writes_nothing_beneath_a_missing_mount() {
+    let server = Server::for_plans("--sudo");
+    let mount = "mount --bind /var/disk /srv/share";
+    server.0.sh(&format!("mkdir /var/disk /srv/share; echo a >/var/disk/a; {mount}")).succeeds();
+    server.propose(&remove("/srv/share/a")).succeeds();
+    let undo = format!("undo {}", server.last_id());
+    server.0.sh("umount /srv/share").succeeds();
+    server.ssh(&undo).run().fails().complains("/srv/share is not mounted");
+    server.0.sh(&format!("test ! -e /srv/share/a; {mount}")).succeeds();
+    server.ssh(&undo).run().succeeds();
+    assert!(server.holds("test -e /var/disk/a"));
+}
+
+#[test]
+#[ignore = "needs the test bed"]
 fn a_rollback_waits_for_no_mount_that_only_a_hardened_sshd_has() {
     let server = Server::for_plans("--sudo");
     let hardening =

@@ -5,13 +5,15 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use super::journal::Header;
+use super::journal::{Header, SavedFile};
+
+/// Fields of mountinfo.
+const SOURCE: usize = 3;
+const MOUNT_POINT: usize = 4;
 
 /// The system's. A hardened sshd gives its logins more, which the service that rolls back never has.
 pub fn mount_points() -> Vec<String> {
-    let mounts = fs::read("/proc/1/mountinfo").unwrap_or_default();
-    let mounts = String::from_utf8_lossy(&mounts);
-    mounts.lines().filter_map(|it| it.split(' ').nth(4)).map(unescape).collect()
+    mounts_of(Path::new("/proc/1"), MOUNT_POINT)
 }
 
 /// The one of `points` that the file is in. `None` for the root, which is always there.
@@ -20,15 +22,23 @@ pub fn mount_point_of(file: &str, points: &[String]) -> Option<String> {
     folders.find(|it| *it != "/" && points.iter().any(|point| point == it)).map(Into::into)
 }
 
-pub fn is_mounted(point: &str) -> bool {
+/// Without it, the file would seem to be gone, or would be put on the disk beneath.
+pub fn missing_mount(file: &SavedFile) -> Option<&str> {
+    file.mount_point.as_deref().filter(|point| !is_mounted(point))
+}
+
+fn is_mounted(point: &str) -> bool {
     let is_listed = || mount_points().iter().any(|it| it == point);
     // An automounter waits for a look inside.
     is_listed() || Path::new(point).join(".").exists() && is_listed()
 }
 
-/// A plan's paths have no control characters.
-fn unescape(path: &str) -> String {
-    path.replace("\\040", " ").replace("\\134", "\\")
+fn mounts_of(process: &Path, field: usize) -> Vec<String> {
+    let mounts = fs::read(process.join("mountinfo")).unwrap_or_default();
+    let mounts = String::from_utf8_lossy(&mounts);
+    // A plan's paths have no control characters.
+    let unescape = |path: &str| path.replace("\\040", " ").replace("\\134", "\\");
+    mounts.lines().filter_map(|it| it.split(' ').nth(field)).map(unescape).collect()
 }
 
 /// A note for the change's result, if one of its files is still mounted so.
@@ -39,15 +49,11 @@ pub fn stale_mount(header: &Header) -> Option<String> {
     let processes = fs::read_dir("/proc").ok()?.flatten().map(|entry| entry.path());
     let path = processes
         .filter(|it| it.join("ns/mnt").read_link().is_ok_and(|it| namespaces.insert(it)))
-        .flat_map(|process| fs::read(process.join("mountinfo")))
-        .find_map(|mounts| {
-            let mounts = String::from_utf8_lossy(&mounts);
-            let sources = mounts.lines().filter_map(|it| it.split(' ').nth(3));
-            sources.filter_map(|it| it.strip_suffix("//deleted")).find_map(|source| {
-                // It starts at the root of its filesystem, which may be above or below ours.
-                let source = unescape(source);
-                paths().find(|path| path.ends_with(&source) || source.ends_with(*path))
-            })
+        .flat_map(|process| mounts_of(&process, SOURCE))
+        .find_map(|source| {
+            // It starts at the root of its filesystem, which may be above or below ours.
+            let source = source.strip_suffix("//deleted")?;
+            paths().find(|path| path.ends_with(source) || source.ends_with(*path))
         })?;
     Some(format!("a container has an earlier copy of {path} until it is restarted"))
 }

@@ -10,8 +10,8 @@ use leash_protocol::change::{State, StepKind};
 
 use super::change::Change;
 use super::commands::{Ran, Runner};
-use super::journal::{Header, Left, SavedFile};
-use super::mounts::{is_mounted, stale_mount};
+use super::journal::{Header, Left};
+use super::mounts::{missing_mount, stale_mount};
 use super::rights::Rights;
 use crate::guard::grace::protect_package_manager;
 use crate::guard::output::TICK;
@@ -126,10 +126,6 @@ pub fn file_state(change: &Change, index: usize, now: Option<&Version>) -> FileS
     if is_as_left { FileState::AsLeft } else { FileState::EditedSince }
 }
 
-fn missing_mount(file: &SavedFile) -> Option<&str> {
-    file.mount_point.as_deref().filter(|point| !is_mounted(point))
-}
-
 /// `None` if there was nothing to do. It waits for the file's filesystem until `deadline`.
 fn restore(
     change: &Change,
@@ -142,7 +138,6 @@ fn restore(
     if change.status.left.as_ref().is_some_and(|left| left[index] == Left::NotReached) {
         return Ok(None);
     }
-    // Without it, the file would seem to be gone, or would be put on the disk beneath.
     while let Some(point) = missing_mount(file) {
         if Instant::now() > deadline {
             return Err(Error::new(format!("{point} is not mounted")));

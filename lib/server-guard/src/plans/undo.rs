@@ -5,6 +5,7 @@ use leash_plan::{FileStep, Operation, Plan, Step};
 use leash_protocol::change::State;
 
 use super::change::Change;
+use super::mounts::missing_mount;
 use super::prepare::{Prepared, prepare};
 use super::rights::Rights;
 use super::rollback::{FileState, file_state};
@@ -34,6 +35,12 @@ pub fn prepare_undo(
     let (mut steps, mut saved, mut seen) = (Vec::new(), Vec::new(), Vec::new());
     for (index, file) in change.header.files.iter().enumerate().rev() {
         let path = file.place.path.clone();
+        if let Some(point) = missing_mount(file) {
+            return Err(Failure::refused(
+                format_args!("{path} cannot be put back, as {point} is not mounted"),
+                "mount it, and try again",
+            ));
+        }
         let now = file.place.version(rights).context(&path).map_err(Failure::Refused)?;
         match file_state(change, index, now.as_ref()) {
             FileState::NothingToUndo => continue,
