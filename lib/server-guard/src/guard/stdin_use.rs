@@ -1,8 +1,13 @@
 //! What a line seems to do with its stdin. No permission depends on this.
 
-use super::pipelines::{Command, is_file, pipelines};
+use super::pipelines::{is_file, pipelines};
 
-const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ash", "ksh", "zsh", "su"];
+const SHELLS: &str = "sh bash dash ash ksh zsh";
+/// Programs that take a user or a file, and then give their `-c` to a shell.
+const SHELL_STARTERS: &str = "su runuser flock";
+/// Programs that run a later word, after options and names that are not known here.
+const LAUNCHERS: &str = "runuser flock docker podman kubectl lxc incus chroot nsenter systemd-run \
+    doas setpriv ionice stdbuf";
 /// Programs and keywords that run the rest of their line.
 const WRAPPERS: &str = "sudo env exec nice nohup setsid timeout busybox time { ! if then else do";
 /// Programs that copy stdin unless they are given a file.
@@ -15,7 +20,7 @@ const MAX_DEPTH: u8 = 8;
 
 /// Whether a shell takes its script from the line's stdin, which the audit log then keeps.
 pub fn reads_script_from_stdin(line: &[u8]) -> bool {
-    any_reader(line, Run::is_reading_shell)
+    any_reader(line, |run| run.script() == Some(Script::Stdin))
 }
 
 /// Whether the line copies its stdin. It may empty a file as it starts, so it must not start without it.
@@ -46,9 +51,10 @@ fn runs(line: &str, depth: u8) -> Vec<Run> {
     for pipeline in pipelines(line) {
         let mut feeds_file = false;
         for (place, command) in pipeline.iter().enumerate().rev() {
-            let mut inner = match script_of(command).filter(|_| depth < MAX_DEPTH) {
-                Some(script) => runs(script, depth + 1),
-                None => vec![Run::new(&command.words)],
+            let run = Run::new(&command.words);
+            let mut inner = match run.script() {
+                Some(Script::Line(line)) if depth < MAX_DEPTH => runs(line, depth + 1),
+                _ => vec![run],
             };
             for run in &mut inner {
                 run.gets_stdin &= place == 0 && !command.has_own_input;
@@ -61,25 +67,55 @@ fn runs(line: &str, depth: u8) -> Vec<Run> {
     all
 }
 
-/// The line that `sh -c` or the like is given.
-fn script_of(Command { words, .. }: &Command) -> Option<&String> {
-    let is_shell = |name| SHELLS.contains(&name) || ["runuser", "flock"].contains(&name);
-    let is_flag =
-        |word: &str| word == "--command" || short_flags(word).is_some_and(|it| it.contains('c'));
-    // After `--`, a flag is not the shell's own.
-    words.split(|word| word == "--").find_map(|words| {
-        let from_shell = words.iter().skip_while(|word| !is_shell(base_name(word)));
-        from_shell.skip_while(|word| !is_flag(word)).find(|word| !word.starts_with('-'))
-    })
+/// Where a shell gets its script, unless from a file.
+#[derive(PartialEq)]
+enum Script<'a> {
+    Line(&'a str),
+    Stdin,
+}
+
+impl<'a> Script<'a> {
+    fn of(program: &str, arguments: &'a [String]) -> Option<Self> {
+        let is_shell = is_among(SHELLS, program);
+        (is_shell || is_among(SHELL_STARTERS, program)).then_some(())?;
+        let (mut words, mut has_s) = (arguments.iter().map(String::as_str), false);
+        let file = loop {
+            let Some(word) = words.next() else { break None };
+            if let Some(line) = word.strip_prefix("--command=") {
+                return Some(Self::Line(line));
+            }
+            let flags = short_flags(word).unwrap_or_default();
+            has_s |= is_shell && flags.contains('s');
+            match word {
+                "--version" => return None,
+                "--" => break words.next(),
+                _ if flags.contains('c') || word == "--command" => {
+                    return words.find(|it| !it.starts_with('-')).map(Self::Line);
+                }
+                _ if flags.ends_with('o') => _ = words.next(),
+                // Later flags are the script's own.
+                _ if is_shell && !word.starts_with('-') => break Some(word),
+                _ => {}
+            }
+        };
+        let reads_stdin = has_s || file.is_none_or(|it| it == "/dev/stdin");
+        (reads_stdin && (is_shell || program == "su")).then_some(Self::Stdin)
+    }
 }
 
 impl Run {
     fn new(words: &[String]) -> Self {
         let (mut words, mut program) = (words.iter(), "");
         while let Some(word) = words.next() {
+            // As in `sudo -iu app`, a user or a group ends the flags.
+            let flags = short_flags(word).unwrap_or_default();
+            let (flags, name) = flags.split_at(flags.find(['u', 'g']).unwrap_or(flags.len()));
+            if flags.contains(['i', 's']) || word == "--login" || word == "--shell" {
+                program = "sh";
+            }
             match word.as_str() {
-                "-u" | "-g" => _ = words.next(),
-                "-i" | "-s" => program = "sh",
+                "--user" | "--group" => _ = words.next(),
+                _ if name.len() == 1 => _ = words.next(),
                 _ if word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => {}
                 _ if word.contains('=') || is_among(WRAPPERS, base_name(word)) => {}
                 _ => {
@@ -114,20 +150,14 @@ impl Run {
         }
     }
 
-    fn is_reading_shell(&self) -> bool {
-        let mut words = self.arguments.iter();
-        while let Some(word) = words.next() {
-            match short_flags(word) {
-                Some(flags) if flags.contains('c') => return false,
-                Some(flags) if flags.contains('s') || flags.is_empty() => break,
-                Some(flags) if flags.ends_with('o') => _ = words.next(),
-                None if word == "--version" || word.starts_with("--command") => return false,
-                None if word == "/dev/stdin" => break,
-                None if !word.starts_with('-') && self.program != "su" => return false,
-                _ => {}
-            }
-        }
-        SHELLS.contains(&self.program.as_str())
+    fn script(&self) -> Option<Script<'_>> {
+        let launched = || {
+            is_among(LAUNCHERS, &self.program).then_some(())?;
+            let at = self.arguments.iter().position(|it| is_among(SHELLS, base_name(it)))?;
+            // Without `-c`, the word may as well name a container or a database.
+            Script::of("sh", &self.arguments[at + 1..]).filter(|it| *it != Script::Stdin)
+        };
+        Script::of(&self.program, &self.arguments).or_else(launched)
     }
 }
 
@@ -163,6 +193,11 @@ mod tests {
             "sudo -u 'app' /bin/bash -c \"cat >'a b'\"",
             "sh -ec 'cat >f'",
             "if true; then sudo tee f; fi",
+            "docker exec -i app sh -c 'cat >f'",
+            "flock /run/lock/f -c 'cat >f'",
+            "su - app --command='cat >f'",
+            "ls | (head -1; sort); cat >f",
+            "ls | while read f; do echo done; done; cat >f",
         ] {
             assert!(copies_stdin(line.as_bytes()), "{line}");
         }
@@ -180,6 +215,9 @@ mod tests {
             "ls |\n  sort",
             "ls |& sort",
             "ls | (cat >f)",
+            "ps aux | (head -1; sort -k3)",
+            "ps aux | { head -1; sort -k3; }",
+            "ls | while read f; do if true; then cat; fi; cat; done",
             "apt-get install curl \\\n  gzip",
             "ls # then; sort",
         ] {
@@ -242,6 +280,14 @@ mod tests {
             "sudo sh -c 'umask 077; bash'",
             "'bash' -s",
             "bash -s -- -c a",
+            "sudo bash -s prod -c app.conf",
+            "sudo bash -s install -recursive /srv",
+            "sudo -iu app bash -s",
+            "sudo -Hu app bash -s",
+            "sudo -upostgres bash",
+            "sudo --user app bash -s",
+            "sudo --login",
+            "su -s /bin/sh app",
         ] {
             assert!(reads_script_from_stdin(line.as_bytes()), "{line}");
         }
@@ -254,6 +300,12 @@ mod tests {
             "sudo useradd -s /bin/bash ann; sudo chpasswd",
             "su app -c psql",
             "su app --command=psql",
+            "sudo su - postgres --command=psql",
+            "su -s /bin/sh app -c psql",
+            "sudo useradd -s /bin/bash -c sh ann; sudo chpasswd",
+            "sudo chpasswd; curl -s u | (cd /tmp && sh)",
+            "docker exec -i db psql dash",
+            "bash -- import.sh",
             "sudo chpasswd; grep -E '/(bash|sh)$' /etc/passwd",
             "cat >f <<END\nbash\nEND\nchpasswd",
             "bash --version; chpasswd",
