@@ -205,7 +205,21 @@ fn a_key_in_a_file_that_reports_no_size_is_not_overlooked() {
     bed.ok(r#"setsid env -i "A=$(echo; cat /root/key; echo; echo .)" sleep 600 >/dev/null 2>&1 &
         until grep -qa '^A=' /proc/$!/environ; do sleep 0.1; done
         ln -s /proc/$!/environ /root/.ssh/authorized_keys2"#);
-    bed.switch("engage").exits(1).prints("NOT locked out").prints("environ");
+    // Nor is it read, since others of its kind, such as /proc/kmsg, never end.
+    bed.switch("engage").exits(1).prints("cannot read /root/.ssh/authorized_keys2");
+    assert_eq!(bed.read(KEYS), bed.owner_only());
+}
+
+#[test]
+#[ignore = "needs the test bed"]
+fn a_key_file_in_another_mount_namespace_is_not_taken_for_its_namesake() {
+    let bed = Bed::new("root");
+    bed.write("/root/key", &bed.operator);
+    bed.ok(r#"echo >/srv/keys
+        setsid unshare -m sh -c 'mount --bind /root/key /srv/keys; exec sleep 600' >/dev/null 2>&1 &
+        until grep -q ssh- /proc/$!/root/srv/keys; do sleep 0.1; done
+        ln -s /proc/$!/root/srv/keys /root/.ssh/authorized_keys2"#);
+    bed.switch("engage").exits(1).prints("cannot read /root/.ssh/authorized_keys2");
     assert_eq!(bed.read(KEYS), bed.owner_only());
 }
 

@@ -117,10 +117,11 @@ impl Search {
         for (pattern, uids) in hidden.iter().filter_map(|path| self.patterns.get_key_value(path)) {
             let ours = uids.contains(&server.shell.uid) || !uids.is_disjoint(&operator_uids);
             if server.shell.is_root || server.config.lists(pattern) || ours {
-                report.problem(
-                    Error::new(format!("cannot read {pattern}"))
-                        .hint("log in as an account that can, or that may use sudo"),
-                );
+                let hint = match server.shell.is_root {
+                    true => "look at it by hand, and remove any link into /proc",
+                    false => "log in as an account that can, or that may use sudo",
+                };
+                report.problem(Error::new(format!("cannot read {pattern}")).hint(hint));
             } else {
                 closed.extend(uids);
             }

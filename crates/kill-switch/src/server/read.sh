@@ -66,12 +66,23 @@ follow() {
     ahead=$target/$ahead
 }
 
-# The PC sets $limit, and refuses a file that reaches it. A size of 0 says nothing, as in /proc.
 key_file() {
     # People link the file to /dev/null, and sshd reads only regular files.
     [ -f "$2" ] || return 0
-    if ! { resolve "$2" && [ -r "$real" ] && put file "$1" "$real" "$linkers" &&
-        stat -c '%u %g %a' "$real" && printf '\000' && head -c "${limit:?}" "$real"; }; then
+    # A link in /proc can lead elsewhere than its text says.
+    # shellcheck disable=SC3013 # every sh on Linux has -ef
+    if ! { resolve "$2" && [ "$2" -ef "$real" ] && [ -r "$real" ] && put file "$1" "$real" "$linkers" &&
+        stat -c '%u %g %a' "$real" && printf '\000' && content; }; then
         put hidden "$1"
+    fi
+}
+
+# content prints $real. The PC sets $limit, and refuses a file that reaches it.
+content() {
+    if [ -s "$real" ]; then
+        head -c "${limit:?}" "$real"
+    else
+        # On a filesystem without blocks, such as /proc, it may yet hold a key, or never end.
+        [ -z "$linkers" ] || [ "$(stat -f -c %b "$real")" -gt 0 ]
     fi
 }
