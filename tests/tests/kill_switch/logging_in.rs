@@ -186,6 +186,11 @@ fn many_servers_behind_one_jump_host_do_not_set_off_its_defences() {
     let failures = || bed.sh("journalctl | grep -c 'authenticating user admin'").stdout;
     wait_until("sshd has logged the failure", || failures() != "0\n");
     assert_eq!(failures(), "1\n");
+
+    bed.add_host("Host far*\n ProxyCommand ssh -v -F /root/pc/ssh_config -W %h:%p admin");
+    bed.switch("engage").exits(1).complains("4 of 4 servers NOT confirmed");
+    wait_until("sshd has logged the failure", || failures() != "1\n");
+    assert_eq!(failures(), "2\n");
 }
 
 #[test]

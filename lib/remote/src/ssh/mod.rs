@@ -68,14 +68,8 @@ pub struct Client {
     pub timeout: Span,
     settings: Mutex<BTreeMap<String, Settings>>,
     may_have_jump_hosts: OnceLock<bool>,
-    jump_hosts: Mutex<BTreeMap<String, Arc<JumpHost>>>,
-}
-
-struct JumpHost {
-    /// Locked during a login to it.
-    failure: Mutex<Option<Failure>>,
-    /// With a token such as `%h`, each server may have its own.
-    is_one_machine: bool,
+    /// A lock for each jump host, which holds the failure if logging in to it has failed.
+    jump_hosts: Mutex<BTreeMap<String, Arc<Mutex<Option<Failure>>>>>,
 }
 
 impl Client {
@@ -107,7 +101,7 @@ impl Client {
         };
         let jump_host = (method == Method::Batch).then(|| self.jump_host(destination)).flatten();
         let Some(jump_host) = jump_host else { return start() };
-        let mut earlier = jump_host.failure.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut earlier = jump_host.lock().unwrap_or_else(PoisonError::into_inner);
         earlier.clone().map_or(Ok(()), Err)?;
         let mut connection = start()?;
         // A proxy that is not verbose, or that uses a shared connection, logs none of this.
@@ -117,8 +111,7 @@ impl Client {
             return Ok(connection);
         }
         let failure = connection.failure(RecvTimeoutError::Disconnected);
-        let may_pass = matches!(failure.kind, FailureKind::Dropped | FailureKind::Throttled);
-        if jump_host.is_one_machine && !may_pass {
+        if !matches!(failure.kind, FailureKind::Dropped | FailureKind::Throttled) {
             *earlier = Some(failure.clone());
         }
         Err(failure)
@@ -149,14 +142,14 @@ impl Client {
         })
     }
 
-    fn jump_host(&self, destination: &str) -> Option<Arc<JumpHost>> {
+    /// `None` too if its name is made from the server's, so that each server has its own.
+    fn jump_host(&self, destination: &str) -> Option<Arc<Mutex<Option<Failure>>>> {
         self.may_have_jump_hosts.get_or_init(|| !self.is_direct(destination)).then_some(())?;
         let Settings { jumps, proxy_command, .. } = self.settings(destination)?;
-        let forwarder = proxy_command.filter(|command| runs_ssh(command));
-        let first_hop = jumps.into_iter().next().or(forwarder)?;
+        let forwarder = proxy_command.filter(|it| runs_ssh(it) && !makes_a_name(it));
+        let first_hop = jumps.into_iter().next().filter(|it| !names_server(it)).or(forwarder)?;
         let mut known = self.jump_hosts.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = JumpHost { failure: Mutex::default(), is_one_machine: !first_hop.contains('%') };
-        Some(known.entry(first_hop).or_insert(Arc::new(new)).clone())
+        Some(known.entry(first_hop).or_default().clone())
     }
 
     /// Whether ssh_config surely names no jump host at all, which spares an `ssh -G` for each server.
@@ -207,6 +200,16 @@ fn runs_ssh(command: &str) -> bool {
     name.is_some_and(|it| it == "ssh" || it == "sshpass") || command.contains(" -W")
 }
 
+fn names_server(text: &str) -> bool {
+    text.contains("%h") || text.contains("%n")
+}
+
+/// Whether a `ProxyCommand` has a name such as `gate.%h`. A `%h` alone is where it forwards to.
+fn makes_a_name(command: &str) -> bool {
+    let mut words = command.split(|c: char| !c.is_alphanumeric() && !"%.-_".contains(c));
+    words.any(|word| names_server(word) && word.len() > 2 && !word.starts_with('-'))
+}
+
 /// Each server takes three pipes, and macOS starts with room for 256.
 fn allow_many_pipes() {
     #[cfg(unix)]
@@ -245,7 +248,13 @@ mod tests {
         assert!(client("# ProxyJump gate\nHost far\n Port 2222").is_direct("near"));
         assert!(!client("Include /nowhere/%n").is_direct("near"));
         assert!(client("ProxyCommand cloudflared access ssh").jump_host("far").is_none());
+        for own in ["ProxyJump gate.%n", "ProxyJump %h:2222", "ProxyCommand ssh -W %h:%p gate-%h"] {
+            assert!(client(own).jump_host("far").is_none(), "{own}");
+        }
         for text in [
+            "Host far\n ProxyJump %r@gate",
+            "Host far\n ProxyCommand ssh -W[%h]:22 gate",
+            "Host far\n ProxyCommand ssh -W%h:%p gate",
             "Host far\n PROXYJUMP=gate",
             "Host far\n ProxyCommand ssh -q -W %h:%p gate",
             "Host far\n ProxyCommand ssh -qW %h:%p gate",
