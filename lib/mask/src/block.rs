@@ -117,12 +117,17 @@ fn could_be_row(line: &[u8]) -> bool {
         || has_gap && !only_pads_level(line)
 }
 
-/// Whether the line's one gap follows a time and a level. A row would have another between the two.
+/// Whether the line's one gap follows `INFO:`, or a time and a level. A row would have another between the two.
 fn only_pads_level(line: &[u8]) -> bool {
+    let line = match line {
+        // syslog pads the day.
+        [_, _, _, b' ', b' ', b'1'..=b'9', b' ', rest @ ..] => rest,
+        _ => line,
+    };
     let (before, after) = line.split_at(first_gap(line).unwrap_or(0));
     let mut words = before.rsplit(|byte| *byte == b' ');
     words.next().is_some_and(|it| prefix::is_level(it) && it.iter().any(u8::is_ascii_uppercase))
-        && words.any(prefix::is_time)
+        && (before.ends_with(b":") || words.any(prefix::is_time))
         && first_gap(after.trim_ascii_start()).is_none()
 }
 

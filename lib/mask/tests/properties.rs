@@ -236,6 +236,8 @@ fn a_reader_that_starts_within_a_secret_sees_none_of_it() {
         "2027-01-31 12:00:00,123 INFO  shop.Main - started\n",
         "2027-01-31 12:00:00.123  INFO 7 --- [  main] c.e.Shop     : started\n",
         "Jan  2 12:00:00 nas app[7]: started\n",
+        "Jan  2 12:00:00 nas app[7]: INFO  started\n",
+        "INFO:     192.0.2.7:5432 - \"GET / HTTP/1.1\" 200 OK\n",
         "{\"level\":\"info\",\"took\":7}\n",
     ] {
         assert_eq!(tail(Source::Text, &line.repeat(15_000), line), line);
