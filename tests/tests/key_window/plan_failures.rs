@@ -180,6 +180,11 @@ fn an_undo_writes_nothing_beneath_a_missing_mount() {
     server.0.sh(&format!("test ! -e /srv/share/a; {mount}")).succeeds();
     server.ssh(&undo).run().succeeds();
     assert!(server.holds("test -e /var/disk/a"));
+
+    // The files may have moved for good.
+    server.0.sh("umount /srv/share; mv /var/disk/a /srv/share").succeeds();
+    server.0.sh(&format!("key-window undo {} --force", server.last_id())).succeeds();
+    assert!(server.holds("! test -e /srv/share/a"));
 }
 
 #[test]

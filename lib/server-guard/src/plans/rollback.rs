@@ -108,17 +108,22 @@ pub fn run_after_undo(header: &Header, runner: &mut Runner) -> Result<()> {
 /// What a file is now, compared with what a change did to it.
 #[derive(PartialEq, Eq)]
 pub enum FileState {
-    /// It is as before the change, or the change never got to it.
+    /// It is as before the change.
     NothingToUndo,
     AsLeft,
     EditedSince,
 }
 
+/// A file that the change never got to need not even be readable.
+pub fn was_reached(change: &Change, index: usize) -> bool {
+    change.status.left.as_ref().is_none_or(|left| left[index] != Left::NotReached)
+}
+
+/// Only for a file that the change has reached.
 pub fn file_state(change: &Change, index: usize, now: Option<&Version>) -> FileState {
     let file = &change.header.files[index];
     let is_as_left = match change.status.left.as_ref().map(|left| &left[index]) {
         _ if now == file.old.as_ref() => return FileState::NothingToUndo,
-        Some(Left::NotReached) => return FileState::NothingToUndo,
         Some(left) => *left == Left::of(now),
         // The guard died before it could note anything.
         None => file.written.contains(&now.map(|it| it.sha256.clone())),
@@ -134,8 +139,7 @@ fn restore(
     deadline: Instant,
 ) -> Result<Option<()>> {
     let file = &change.header.files[index];
-    // Not left to `file_state`, since a file that the plan never reached need not even be readable.
-    if change.status.left.as_ref().is_some_and(|left| left[index] == Left::NotReached) {
+    if !was_reached(change, index) {
         return Ok(None);
     }
     while let Some(point) = missing_mount(file) {

@@ -8,12 +8,12 @@ use super::change::Change;
 use super::mounts::missing_mount;
 use super::prepare::{Prepared, prepare};
 use super::rights::Rights;
-use super::rollback::{FileState, file_state};
+use super::rollback::{FileState, file_state, was_reached};
 use super::store::Store;
 
 #[derive(Clone, Copy, Default)]
 pub struct UndoOptions {
-    /// Without it, a file that was edited since is a reason to refuse.
+    /// Without it, a file that was edited since, or a missing mount, is a reason to refuse.
     pub force: bool,
     /// Leaves `after_undo` out.
     pub files_only: bool,
@@ -34,11 +34,16 @@ pub fn prepare_undo(
     }
     let (mut steps, mut saved, mut seen) = (Vec::new(), Vec::new(), Vec::new());
     for (index, file) in change.header.files.iter().enumerate().rev() {
+        if !was_reached(change, index) {
+            continue;
+        }
         let path = file.place.path.clone();
-        if let Some(point) = missing_mount(file) {
+        if let Some(point) = missing_mount(file).filter(|_| !force) {
             return Err(Failure::refused(
                 format_args!("{path} cannot be put back, as {point} is not mounted"),
-                "mount it, and try again",
+                format_args!(
+                    "mount it, and try again; if its files have moved to that very path, run `key-window undo {id} --force` on the server"
+                ),
             ));
         }
         let now = file.place.version(rights).context(&path).map_err(Failure::Refused)?;
