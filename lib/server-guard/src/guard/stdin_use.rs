@@ -5,9 +5,8 @@ use super::pipelines::{is_file, pipelines};
 const SHELLS: &str = "sh bash dash ash ksh zsh";
 /// Programs that take a user or a file, and then give their `-c` to a shell.
 const SHELL_STARTERS: &str = "su runuser flock";
-/// Programs that run a later word, after options and names that are not known here.
-const LAUNCHERS: &str = "runuser flock docker podman kubectl lxc incus chroot nsenter systemd-run \
-    doas setpriv ionice stdbuf";
+/// Programs that name a shell, and whose `-c` is their own.
+const ACCOUNT_TOOLS: &str = "useradd usermod";
 /// Programs and keywords that run the rest of their line.
 const WRAPPERS: &str = "sudo env exec nice nohup setsid timeout busybox time { ! if then else do";
 /// Programs that copy stdin unless they are given a file.
@@ -77,14 +76,14 @@ enum Script<'a> {
 impl<'a> Script<'a> {
     fn of(program: &str, arguments: &'a [String]) -> Option<Self> {
         let is_shell = is_among(SHELLS, program);
-        (is_shell || is_among(SHELL_STARTERS, program)).then_some(())?;
+        takes_script(program).then_some(())?;
         let (mut words, mut has_s) = (arguments.iter().map(String::as_str), false);
         let file = loop {
             let Some(word) = words.next() else { break None };
             if let Some(line) = word.strip_prefix("--command=") {
                 return Some(Self::Line(line));
             }
-            let flags = short_flags(word).unwrap_or_default();
+            let flags = short_flags(word).or(word.strip_prefix('+')).unwrap_or_default();
             has_s |= is_shell && flags.contains('s');
             match word {
                 "--version" => return None,
@@ -92,9 +91,9 @@ impl<'a> Script<'a> {
                 _ if flags.contains('c') || word == "--command" => {
                     return words.find(|it| !it.starts_with('-')).map(Self::Line);
                 }
-                _ if flags.ends_with('o') => _ = words.next(),
+                _ if flags.ends_with(['o', 'O']) => _ = words.next(),
                 // Later flags are the script's own.
-                _ if is_shell && !word.starts_with('-') => break Some(word),
+                _ if is_shell && !word.starts_with(['-', '+']) => break Some(word),
                 _ => {}
             }
         };
@@ -105,12 +104,13 @@ impl<'a> Script<'a> {
 
 impl Run {
     fn new(words: &[String]) -> Self {
-        let (mut words, mut program) = (words.iter(), "");
+        let (mut words, mut program, mut has_sudo) = (words.iter(), "", false);
         while let Some(word) = words.next() {
             // As in `sudo -iu app`, a user or a group ends the flags.
             let flags = short_flags(word).unwrap_or_default();
             let (flags, name) = flags.split_at(flags.find(['u', 'g']).unwrap_or(flags.len()));
-            if flags.contains(['i', 's']) || word == "--login" || word == "--shell" {
+            has_sudo |= base_name(word) == "sudo";
+            if has_sudo && (flags.contains(['i', 's']) || word == "--login" || word == "--shell") {
                 program = "sh";
             }
             match word.as_str() {
@@ -151,14 +151,20 @@ impl Run {
     }
 
     fn script(&self) -> Option<Script<'_>> {
+        // As in `docker exec app sh -c LINE`.
         let launched = || {
-            is_among(LAUNCHERS, &self.program).then_some(())?;
-            let at = self.arguments.iter().position(|it| is_among(SHELLS, base_name(it)))?;
+            (!is_among(ACCOUNT_TOOLS, &self.program)).then_some(())?;
+            let at = self.arguments.iter().position(|it| takes_script(base_name(it)))?;
             // Without `-c`, the word may as well name a container or a database.
-            Script::of("sh", &self.arguments[at + 1..]).filter(|it| *it != Script::Stdin)
+            Script::of(base_name(&self.arguments[at]), &self.arguments[at + 1..])
+                .filter(|it| *it != Script::Stdin)
         };
         Script::of(&self.program, &self.arguments).or_else(launched)
     }
+}
+
+fn takes_script(program: &str) -> bool {
+    is_among(SHELLS, program) || is_among(SHELL_STARTERS, program)
 }
 
 fn short_flags(word: &str) -> Option<&str> {
@@ -194,6 +200,10 @@ mod tests {
             "sh -ec 'cat >f'",
             "if true; then sudo tee f; fi",
             "docker exec -i app sh -c 'cat >f'",
+            "pct exec 101 -- sh -c 'cat >f'",
+            "timeout -s KILL 60 sh -c 'cat >f'",
+            "docker run -v $(pwd):/w -i image sh -c 'cat >/w/f'",
+            "bash +x -O extglob -c 'cat >f'",
             "flock /run/lock/f -c 'cat >f'",
             "su - app --command='cat >f'",
             "ls | (head -1; sort); cat >f",
@@ -305,6 +315,7 @@ mod tests {
             "sudo useradd -s /bin/bash -c sh ann; sudo chpasswd",
             "sudo chpasswd; curl -s u | (cd /tmp && sh)",
             "docker exec -i db psql dash",
+            "mysql -h $(hostname) -sN",
             "bash -- import.sh",
             "sudo chpasswd; grep -E '/(bash|sh)$' /etc/passwd",
             "cat >f <<END\nbash\nEND\nchpasswd",
