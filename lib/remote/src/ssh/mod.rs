@@ -157,7 +157,11 @@ impl Client {
         let Some(output) = self.query(&["-v", "-G", "--", any_destination]) else { return false };
         let may_name_one = |line: &str| {
             let includes_by_host = line.starts_with("include") && line.contains('%');
-            includes_by_host || line.contains("proxyjump") || line.contains("proxycommand")
+            // Not every proxy counts, since systemd adds its own to a stock machine.
+            let may_run_ssh = line.contains(" -w") || line.split([' ', '\t', '=']).any(is_ssh);
+            includes_by_host
+                || line.contains("proxyjump")
+                || line.contains("proxycommand") && may_run_ssh
         };
         leash_ssh::config_lacks(&output.stderr, "Reading configuration data ", may_name_one)
     }
@@ -196,8 +200,11 @@ impl Client {
 /// Whether a `ProxyCommand` logs in to a jump host. Other proxies have no `MaxStartups`.
 fn runs_ssh(command: &str) -> bool {
     let program = command.split_whitespace().find(|word| *word != "exec");
-    let name = program.map(Path::new).and_then(Path::file_stem);
-    name.is_some_and(|it| it == "ssh" || it == "sshpass") || command.contains(" -W")
+    program.is_some_and(is_ssh) || command.contains(" -W")
+}
+
+fn is_ssh(program: &str) -> bool {
+    Path::new(program).file_stem().is_some_and(|it| it == "ssh" || it == "sshpass")
 }
 
 fn names_server(text: &str) -> bool {
@@ -246,6 +253,8 @@ mod tests {
             Client::new(Some(config.clone()), Span::seconds(10))
         };
         assert!(client("# ProxyJump gate\nHost far\n Port 2222").is_direct("near"));
+        let systemds = "Host unix/*\n ProxyCommand /usr/lib/systemd/systemd-ssh-proxy %h %p";
+        assert!(client(systemds).is_direct("near"));
         assert!(!client("Include /nowhere/%n").is_direct("near"));
         assert!(client("ProxyCommand cloudflared access ssh").jump_host("far").is_none());
         for own in ["ProxyJump gate.%n", "ProxyJump %h:2222", "ProxyCommand ssh -W %h:%p gate-%h"] {
@@ -253,6 +262,8 @@ mod tests {
         }
         for text in [
             "Host far\n ProxyJump %r@gate",
+            "Host far\n ProxyCommand=ssh gate nc %h %p",
+            "Host far\n ProxyCommand my-ssh -W %h:%p gate",
             "Host far\n ProxyCommand ssh -W[%h]:22 gate",
             "Host far\n ProxyCommand ssh -W%h:%p gate",
             "Host far\n PROXYJUMP=gate",
