@@ -2,9 +2,10 @@
 
 mod connection;
 mod log;
+mod proxy;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -146,8 +147,9 @@ impl Client {
     fn jump_host(&self, destination: &str) -> Option<Arc<Mutex<Option<Failure>>>> {
         self.may_have_jump_hosts.get_or_init(|| !self.is_direct(destination)).then_some(())?;
         let Settings { jumps, proxy_command, .. } = self.settings(destination)?;
-        let forwarder = proxy_command.filter(|it| runs_ssh(it) && !makes_a_name(it));
-        let first_hop = jumps.into_iter().next().filter(|it| !names_server(it)).or(forwarder)?;
+        let forwarder =
+            proxy_command.filter(|it| proxy::jump_host_of(it).is_some_and(proxy::is_shared));
+        let first_hop = jumps.into_iter().next().filter(|it| proxy::is_shared(it)).or(forwarder)?;
         let mut known = self.jump_hosts.lock().unwrap_or_else(PoisonError::into_inner);
         Some(known.entry(first_hop).or_default().clone())
     }
@@ -157,11 +159,7 @@ impl Client {
         let Some(output) = self.query(&["-v", "-G", "--", any_destination]) else { return false };
         let may_name_one = |line: &str| {
             let includes_by_host = line.starts_with("include") && line.contains('%');
-            // Not every proxy counts, since systemd adds its own to a stock machine.
-            let may_run_ssh = line.contains(" -w") || line.split([' ', '\t', '=']).any(is_ssh);
-            includes_by_host
-                || line.contains("proxyjump")
-                || line.contains("proxycommand") && may_run_ssh
+            includes_by_host || proxy::may_name_jump_host(line)
         };
         leash_ssh::config_lacks(&output.stderr, "Reading configuration data ", may_name_one)
     }
@@ -195,26 +193,6 @@ impl Client {
         ssh.args(["-v", "-T", "-a", "-x", "--", destination]);
         ssh
     }
-}
-
-/// Whether a `ProxyCommand` logs in to a jump host. Other proxies have no `MaxStartups`.
-fn runs_ssh(command: &str) -> bool {
-    let program = command.split_whitespace().find(|word| *word != "exec");
-    program.is_some_and(is_ssh) || command.contains(" -W")
-}
-
-fn is_ssh(program: &str) -> bool {
-    Path::new(program).file_stem().is_some_and(|it| it == "ssh" || it == "sshpass")
-}
-
-fn names_server(text: &str) -> bool {
-    text.contains("%h") || text.contains("%n")
-}
-
-/// Whether a `ProxyCommand` has a name such as `gate.%h`. A `%h` alone is where it forwards to.
-fn makes_a_name(command: &str) -> bool {
-    let mut words = command.split(|c: char| !c.is_alphanumeric() && !"%.-_".contains(c));
-    words.any(|word| names_server(word) && word.len() > 2 && !word.starts_with('-'))
 }
 
 /// Each server takes three pipes, and macOS starts with room for 256.
@@ -257,11 +235,18 @@ mod tests {
         assert!(client(systemds).is_direct("near"));
         assert!(!client("Include /nowhere/%n").is_direct("near"));
         assert!(client("ProxyCommand cloudflared access ssh").jump_host("far").is_none());
-        for own in ["ProxyJump gate.%n", "ProxyJump %h:2222", "ProxyCommand ssh -W %h:%p gate-%h"] {
+        for own in [
+            "ProxyJump gate.%n",
+            "ProxyJump %h:2222",
+            "ProxyCommand ssh -W %h:%p gate-%h",
+            "ProxyCommand ssh -v -W 192.0.2.1:22 %h",
+        ] {
             assert!(client(own).jump_host("far").is_none(), "{own}");
         }
         for text in [
-            "Host far\n ProxyJump %r@gate",
+            "Host far\n ProxyJump %n@gate",
+            "Host far\n ProxyCommand ssh -o ControlPath=cm-%h -W %h.lan:%p gate",
+            "Host far\n ProxyCommand ssh gate nc %h.lan %p",
             "Host far\n ProxyCommand=ssh gate nc %h %p",
             "Host far\n ProxyCommand my-ssh -W %h:%p gate",
             "Host far\n ProxyCommand ssh -W[%h]:22 gate",
