@@ -79,10 +79,7 @@ key_file() {
 
 # content prints $real. The PC sets $limit, and refuses a file that reaches it.
 content() {
-    if [ -s "$real" ]; then
-        head -c "${limit:?}" "$real"
-    else
-        # On a filesystem without blocks, such as /proc, it may yet hold a key, or never end.
-        [ -z "$linkers" ] || [ "$(stat -f -c %b "$real")" -gt 0 ]
-    fi
+    # Any account can link to a file such as /proc/kmsg, which never ends.
+    [ -z "$linkers" ] || [ -s "$real" ] || [ "$(stat -f -c %b "$real")" -gt 0 ] || return
+    head -c "${limit:?}" "$real"
 }
