@@ -138,7 +138,7 @@ pub struct Paths {
 pub struct UndoArgs {
     /// The change, as `key-window changes` lists it
     pub id: ChangeId,
-    /// Also put back files that were edited since; those edits are saved first
+    /// Also put back files that were edited since, which are saved first, or whose mount is gone
     #[arg(long)]
     pub force: bool,
     /// Do not run the operator's after_undo; the kill switch implies this

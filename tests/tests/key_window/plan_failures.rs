@@ -173,11 +173,11 @@ fn an_undo_writes_nothing_beneath_a_missing_mount() {
     let server = Server::for_plans("--sudo");
     let mount = "mount --bind /var/disk /srv/share";
     server.0.sh(&format!("mkdir /var/disk /srv/share; echo a >/var/disk/a; {mount}")).succeeds();
-    server.propose(&remove("/srv/share/a")).succeeds();
+    server.propose(&(remove("/srv/share/a") + &write("/srv/b", "new"))).succeeds();
     let undo = format!("undo {}", server.last_id());
-    server.0.sh("umount /srv/share").succeeds();
+    server.0.sh("umount /srv/share; cp -p /srv/b /srv/kept; echo edited >/srv/b").succeeds();
     server.ssh(&undo).run().fails().complains("/srv/share is not mounted");
-    server.0.sh(&format!("test ! -e /srv/share/a; {mount}")).succeeds();
+    server.0.sh(&format!("test ! -e /srv/share/a; cat /srv/kept >/srv/b; {mount}")).succeeds();
     server.ssh(&undo).run().succeeds();
     assert!(server.holds("test -e /var/disk/a"));
 

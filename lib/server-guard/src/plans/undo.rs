@@ -32,20 +32,20 @@ pub fn prepare_undo(
             "only what is applied can be undone",
         ));
     }
+    let files = change.header.files.iter().enumerate().rev();
+    let files = files.filter(|(index, _)| was_reached(change, *index));
+    // Before any other refusal, whose `--force` would lift this one too.
+    if !force && let Some(point) = files.clone().find_map(|(_, file)| missing_mount(file)) {
+        return Err(Failure::refused(
+            format_args!("{point} is not mounted"),
+            format_args!(
+                "mount it, and try again; if its files have moved to that very path, run `key-window undo {id} --force` on the server"
+            ),
+        ));
+    }
     let (mut steps, mut saved, mut seen) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, file) in change.header.files.iter().enumerate().rev() {
-        if !was_reached(change, index) {
-            continue;
-        }
+    for (index, file) in files {
         let path = file.place.path.clone();
-        if let Some(point) = missing_mount(file).filter(|_| !force) {
-            return Err(Failure::refused(
-                format_args!("{path} cannot be put back, as {point} is not mounted"),
-                format_args!(
-                    "mount it, and try again; if its files have moved to that very path, run `key-window undo {id} --force` on the server"
-                ),
-            ));
-        }
         let now = file.place.version(rights).context(&path).map_err(Failure::Refused)?;
         match file_state(change, index, now.as_ref()) {
             FileState::NothingToUndo => continue,
