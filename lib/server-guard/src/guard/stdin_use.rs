@@ -5,8 +5,8 @@ use super::pipelines::{is_file, pipelines};
 const SHELLS: &str = "sh bash dash ash ksh zsh";
 /// Programs that take a user or a file, and then give their `-c` to a shell.
 const SHELL_STARTERS: &str = "su runuser flock";
-/// Programs that name a shell, and whose `-c` is their own.
-const ACCOUNT_TOOLS: &str = "useradd usermod";
+/// Programs that may name a shell, and are not fed through it.
+const NOT_LAUNCHERS: &str = "useradd usermod find";
 /// Programs and keywords that run the rest of their line.
 const WRAPPERS: &str = "sudo env exec nice nohup setsid timeout busybox time { ! if then else do";
 /// Programs that copy stdin unless they are given a file.
@@ -153,11 +153,13 @@ impl Run {
     fn script(&self) -> Option<Script<'_>> {
         // As in `docker exec app sh -c LINE`.
         let launched = || {
-            (!is_among(ACCOUNT_TOOLS, &self.program)).then_some(())?;
-            let at = self.arguments.iter().position(|it| takes_script(base_name(it)))?;
+            (!is_among(NOT_LAUNCHERS, &self.program)).then_some(())?;
+            let names = self.arguments.iter().map(|it| base_name(it)).enumerate();
+            let shells = names.filter(|(_, name)| takes_script(name)).take(MAX_DEPTH.into());
+            let mut scripts =
+                shells.filter_map(|(at, name)| Script::of(name, &self.arguments[at + 1..]));
             // Without `-c`, the word may as well name a container or a database.
-            Script::of(base_name(&self.arguments[at]), &self.arguments[at + 1..])
-                .filter(|it| *it != Script::Stdin)
+            scripts.find(|it| *it != Script::Stdin)
         };
         Script::of(&self.program, &self.arguments).or_else(launched)
     }
@@ -200,6 +202,7 @@ mod tests {
             "sh -ec 'cat >f'",
             "if true; then sudo tee f; fi",
             "docker exec -i app sh -c 'cat >f'",
+            "docker exec -i db runuser -u app -- sh -c 'cat >f'",
             "pct exec 101 -- sh -c 'cat >f'",
             "timeout -s KILL 60 sh -c 'cat >f'",
             "docker run -v $(pwd):/w -i image sh -c 'cat >/w/f'",
@@ -265,6 +268,7 @@ mod tests {
             "python3 -c \"print(\\\"a > b\\\")\"",
             "./deploy | sudo tee -a log",
             "grep tee f",
+            "find /etc -exec sh -c 'wc -l $1' _ {} + >f",
             "dd if=/dev/zero of=swap",
             "sudo -u postgres pg_dump shop | gzip >f",
             "sudo apt-get -y upgrade 2>&1 | tee log",
