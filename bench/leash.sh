@@ -88,7 +88,8 @@ floor=('parallel ssh sudo true' "xargs -a machines -P 0 -I HOST ssh HOST sudo tr
 PREPARE=$fresh compare "add, $count servers" "leash add $servers" 'the Ansible role' "$ansible" --runs 1
 ROUNDS=5 PREPARE=./idle compare "doctor, $count servers" 'leash doctor' "${floor[@]}"
 ROUNDS=5 PREPARE=./idle compare "kill-switch status, $count servers" 'kill-switch status' "${floor[@]}"
-ROUNDS=5 PREPARE="sh -c 'kill-switch restore >/dev/null; ./idle'" \
+# Five rounds of this one vary by a tenth.
+ROUNDS=25 PREPARE="sh -c 'kill-switch restore >/dev/null; ./idle'" \
     compare "kill-switch engage, $count servers" 'kill-switch engage' "${floor[@]}"
 
 PREPARE=$fresh compare "add --write, $count servers" "leash add --write --no-approval $servers" \
