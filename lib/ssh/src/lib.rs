@@ -21,6 +21,9 @@ pub use login_failure::{LoginFailure, is_message};
 pub use transfer::explain_to_sftp_client;
 pub use transfer::transfer_program;
 
+/// The letters of ssh's flags that take a value.
+pub const FLAGS_WITH_VALUE: &str = "bceilmopBDEFIJLOPQRSwW";
+
 /// The path that a pattern of sshd's `AuthorizedKeysFile` stands for.
 pub fn expand_key_file(pattern: &str, user: &str, uid: &str, home: &str) -> String {
     let expand = |part: &str| part.replace("%u", user).replace("%U", uid).replace("%h", home);

@@ -1,7 +1,7 @@
 //! Reads the arguments of ssh, scp and sftp as OpenSSH's own getopt does.
 
-/// The letters that take a value.
-const SSH_VALUED: &str = "bceilmopBDEFIJLOPQRSwW";
+use leash_ssh::FLAGS_WITH_VALUE;
+
 const SCHEMES: [&str; 4] = ["ssh://", "scp://", "sftp://", "rsync://"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,11 +21,11 @@ pub struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     /// ssh takes options both before and after the destination, up to the command's first word.
     pub fn parse(arguments: &'a [String]) -> Self {
-        let (mut flags, mut command, terminated) = getopt(arguments, SSH_VALUED);
+        let (mut flags, mut command, terminated) = getopt(arguments, FLAGS_WITH_VALUE);
         let destination = command.split_off_first().map(String::as_str);
         if !terminated {
             let more;
-            (more, command, _) = getopt(command, SSH_VALUED);
+            (more, command, _) = getopt(command, FLAGS_WITH_VALUE);
             flags.extend(more);
         }
         Self { flags, destination, command }

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-/// ssh's flags that take a value.
-const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
+use leash_ssh::FLAGS_WITH_VALUE;
 
 /// Not so if its name is made from the server's, as in `gate.%h`.
 pub fn is_shared(jump_host: &str) -> bool {
@@ -24,7 +23,8 @@ pub fn jump_host_of(command: &str) -> Option<&str> {
     }
     while let Some(word) = words.next() {
         let Some(flags) = word.strip_prefix('-') else { return Some(word) };
-        if flags.find(|flag| WITH_VALUE.contains(flag)).is_some_and(|at| at + 1 == flags.len()) {
+        let with_value = flags.find(|flag| FLAGS_WITH_VALUE.contains(flag));
+        if with_value.is_some_and(|at| at + 1 == flags.len()) {
             words.next();
         }
     }
