@@ -14,6 +14,7 @@ const MAX_ENTRY_BYTES: usize = 4 << 20;
 /// Docker and containerd store a longer line in pieces of this size, and count each as a message.
 /// A piece can come back longer, with three bytes for each that was not UTF-8.
 pub(super) const PIECE_BYTES: usize = 16 << 10;
+const TIME_BYTES: usize = "2027-01-31T12:00:00.123456789Z ".len();
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
@@ -110,23 +111,10 @@ impl Entry {
 
     /// Docker puts the time before each piece of a line, even in the middle of a secret.
     fn without_inner_times(mut self, format: Format) -> Self {
-        const TIME_BYTES: usize = "2027-01-31T12:00:00.123456789Z ".len();
         if let (Format::Bare { has_times: true, .. }, Some(message)) = (format, &mut self.message) {
             let start = message.range.start;
-            let next_time = |text: &[u8], piece: usize| {
-                let time_at = |at: usize| {
-                    let time = text.get(at..at + TIME_BYTES);
-                    time.filter(|it| matches!(it, [b'2', _, _, _, b'-', .., b'Z', b' ']))
-                };
-                let end = piece + PIECE_BYTES;
-                // After a longer piece, it is known by being the line's own.
-                let own = || {
-                    Some(end + find(text.get(end..)?, time_at(start.checked_sub(TIME_BYTES)?)?)?)
-                };
-                time_at(end).map(|_| end).or_else(own)
-            };
             let mut piece = start;
-            while let Some(at) = next_time(&self.text, piece) {
+            while let Some(at) = time_after_piece(&self.text, start, piece) {
                 self.text.drain(at..at + TIME_BYTES);
                 message.range.end -= TIME_BYTES;
                 piece = at;
@@ -162,6 +150,22 @@ impl Entry {
         range.end = range.start + spelled.len();
         self.text.splice(replaced, spelled);
     }
+}
+
+/// Where Docker's time follows the piece that starts at `piece`, in the message that starts at `start`.
+fn time_after_piece(text: &[u8], start: usize, piece: usize) -> Option<usize> {
+    let end = piece + PIECE_BYTES;
+    if time_at(text, end).is_some() {
+        return Some(end);
+    }
+    // After a longer piece, it is known by being the line's own.
+    let rest = text.get(end..)?;
+    let own = time_at(text, start.checked_sub(TIME_BYTES)?)?;
+    Some(end + find(rest, own)?)
+}
+
+fn time_at(text: &[u8], at: usize) -> Option<&[u8]> {
+    text.get(at..at + TIME_BYTES).filter(|it| matches!(it, [b'2', _, _, _, b'-', .., b'Z', b' ']))
 }
 
 fn after(text: &[u8], mark: &str) -> Option<usize> {
