@@ -97,12 +97,11 @@ impl Known {
     pub fn inform(&self, line: &mut Line) {
         let hash = hash(line.text);
         // A line that the wider reading did not have is made of pieces of others, or was logged since.
-        if self.covers_other && !self.unclaimed.contains_key(&hash) {
-            if self.could_be_piece(line.written) {
-                line.hide_with_prefix();
-            } else if self.ends_within_a_value {
-                line.hide_whole();
-            }
+        let is_new = || self.covers_other && !self.unclaimed.contains_key(&hash);
+        if self.could_be_piece(line.written) && is_new() {
+            line.hide_with_prefix();
+        } else if self.ends_within_a_value && is_new() {
+            line.hide_whole();
         }
         line.hidden.extend(self.secrets.get(&hash).into_iter().flatten().cloned());
         line.is_in_doubt &= !self.values.get(&hash).is_some_and(|it| *it || self.is_whole_log);
