@@ -144,7 +144,7 @@ proptest! {
 
 #[test]
 fn an_answer_with_masks_says_so_once_and_one_without_does_not() {
-    let logs = Logs::with_menu("");
+    let logs = Logs::with_menu("[[command]]\nname = 'digest'\nrun = ['md5sum']");
     logs.write("a.log", "Failed password for root\npassword=hunter2 port=22\n");
     let masked = logs.ask("cat a.log 2>/dev/null; grep port a.log").succeeds();
     assert_eq!(masked.stdout.matches("password=[masked] port=22\n").count(), 2);
@@ -157,6 +157,8 @@ fn an_answer_with_masks_says_so_once_and_one_without_does_not() {
         "wc -c a.log",
         "sha256sum a.log",
         "cat a.log | md5sum",
+        "cat a.log | digest",
+        "digest <a.log",
         "grep -c hunter a.log",
         "grep hunter a.log",
     ] {
@@ -368,7 +370,8 @@ fn a_file_that_an_entry_names_itself_is_masked_before_the_caller_cuts_or_searche
          [[command]]\nname = 'app mentions'\nrun = ['grep', {log:?}]\nargs = '<readable>'"
     ));
     assert_eq!(logs.ask("app end -c 5").stdout, "ked]\n");
-    assert_eq!(logs.ask("app count hunter; app count password").stdout, "0\n1\n");
+    let counts = logs.ask("app count hunter; app count password").complains(NOTICE);
+    assert_eq!(counts.stdout, "0\n1\n");
     logs.write("a.log", format!("opened {}\n", log.display()));
     logs.ask("app mentions a.log").succeeds().prints("opened");
 }

@@ -87,6 +87,10 @@ pub fn substitute(
     Ok((feeds, aliases, inherited))
 }
 
+pub fn opens_files(program: &Program) -> bool {
+    program.paths.iter().any(|path| path.opens.is_some()) || !fixed_files(program).is_empty()
+}
+
 /// The files in an entry's `run`, where that is a filter which the caller can steer.
 fn fixed_files(program: &Program) -> Vec<(PathBuf, PathBuf)> {
     const TAKE_A_SCRIPT: [&str; 7] = ["grep", "egrep", "fgrep", "zgrep", "sed", "awk", "jq"];

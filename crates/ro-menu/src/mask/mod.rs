@@ -35,6 +35,7 @@ use leash_menu::policy::{Masking, Menu, Program, Subject};
 use crate::process::{self, Job};
 use context::Context;
 use cuts::Cut;
+pub use feed::opens_files;
 use reader::Reader;
 pub use report::Report;
 use secret_files::SecretFiles;

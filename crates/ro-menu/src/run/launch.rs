@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use super::answer::Answer;
 use super::pipes::Streams;
 use super::{INCOMPLETE, Runner, omissions, secret_units, sudo};
-use crate::mask::{Outputs, arguments};
+use crate::mask::{Outputs, arguments, opens_files};
 use crate::process::{self, Job};
 use crate::root::request::Task;
 use crate::search;
@@ -95,8 +95,7 @@ impl Runner<'_> {
 
         if as_root {
             // Only the root step knows whether the files that it counts or hashes had secrets.
-            let opens_files = program.paths.iter().any(|path| path.opens.is_some());
-            let is_unknown = opens_files && entry.mask == Masking::Input && name != "cat";
+            let is_unknown = opens_files(program) && entry.mask == Masking::Input && name != "cat";
             self.masks.report.masked.fetch_or(is_unknown, Ordering::SeqCst);
             // A search takes the step's place at its stdout.
             let (of_step, stdout) = match search {
