@@ -87,8 +87,7 @@ struct Cell {
 impl Cell {
     fn advance(&mut self, before: &[u8], byte: u8) {
         match (before, byte, self.separator) {
-            // In SQL, each row is in parentheses.
-            (_, b'\n', _) | ([.., b' ' | b',' | b'S' | b's'], b'(', b',') => self.number = 0,
+            (_, b'\n', _) => self.number = 0,
             ([.., b'!'..=u8::MAX, b' '], b' ', b' ') => self.number += 1,
             _ => self.number += usize::from(byte == self.separator && byte != b' '),
         }

@@ -33,6 +33,7 @@ pub struct Rule {
 pub enum Start {
     Word,
     Bare,
+    Csv,
     Value,
     Multiline,
     Enclosed,
