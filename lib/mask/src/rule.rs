@@ -33,7 +33,6 @@ pub struct Rule {
 pub enum Start {
     Word,
     Bare,
-    Csv,
     Value,
     Multiline,
     Enclosed,

@@ -18,9 +18,6 @@ impl Value {
             let ends = text[0] == 0 || !spans && line_break(text).is_some();
             return if ends { None } else { quote.step(text) };
         }
-        if self.rule.starts == Start::Csv && text.starts_with(b"\"\"") {
-            return Some(2);
-        }
         if let Some(length) = line_break(text) {
             let far = ahead(text, FAR);
             let deeper = || next_indent(far).is_some_and(|(indent, _)| indent > self.column);
