@@ -45,6 +45,7 @@ struct Rule {
     indented: bool,
     weak: bool,
     in_column: bool,
+    parenthesised: bool,
     masks: Vec<String>,
     keeps: Vec<String>,
 }
@@ -84,13 +85,13 @@ fn main() {
 impl Compiler<'_> {
     /// The rule as a Rust expression.
     fn rule(&mut self, rule: &Rule) -> String {
-        let Rule { words, exact, far, indented, weak, in_column, .. } = rule;
+        let Rule { words, exact, far, indented, weak, in_column, parenthesised, .. } = rule;
         let words: Vec<_> = words.split(' ').map(|word| word.replace('␣', " ")).collect();
         let words: Vec<_> = words.iter().filter(|word| !word.is_empty()).collect();
         let starts = rule.starts.as_deref().unwrap_or("Value");
         let mut fields = format!(
             "words: &{words:?}, exact: {exact}, far: {far}, indented: {indented}, weak: {weak}, \
-             in_column: {in_column}, starts: Start::{}{}",
+             in_column: {in_column}, parenthesised: {parenthesised}, starts: Start::{}{}",
             starts[..1].to_uppercase(),
             &starts[1..]
         );

@@ -3,7 +3,7 @@
 use crate::MASK;
 use crate::log::prefix;
 use crate::pattern::Pattern;
-use crate::rule::{NEAR, Rule, built_in};
+use crate::rule::{NEAR, Rule};
 use crate::value::{ahead, next_indent};
 
 /// A line that ends with one of these goes on, if it is within brackets.
@@ -37,8 +37,8 @@ impl Block {
         let header = before.iter().rev().take_while(in_line);
         let header = header.chain(ahead(text, NEAR).iter().take_while(in_line));
         let separator = b"|\t,".iter().find(|&mark| header.clone().any(|byte| byte == mark));
-        let is_sql = std::ptr::eq(rules, &built_in::VALUES[..]);
-        let mut cell = Cell { separator: *separator.unwrap_or(&b' '), is_sql, number: 0 };
+        let separator = *separator.unwrap_or(&b' ');
+        let mut cell = Cell { separator, parenthesised: opener.parenthesised, number: 0 };
         (0..before.len()).for_each(|at| cell.advance(&before[..at], before[at]));
         Self { rules, extent: Extent::Table { rows: opener.continues, column: cell.number, cell } }
     }
@@ -82,8 +82,8 @@ impl Block {
 struct Cell {
     /// A space stands for two or more.
     separator: u8,
-    /// Each row is then in parentheses.
-    is_sql: bool,
+    /// Whether each row is in parentheses, as in SQL.
+    parenthesised: bool,
     number: usize,
 }
 
@@ -91,7 +91,7 @@ impl Cell {
     fn advance(&mut self, before: &[u8], byte: u8) {
         match (before, byte, self.separator) {
             (_, b'\n', _) => self.number = 0,
-            ([.., b' ' | b',' | b'S' | b's'], b'(', b',') if self.is_sql => self.number = 0,
+            ([.., b' ' | b',' | b'S' | b's'], b'(', b',') if self.parenthesised => self.number = 0,
             ([.., b'!'..=u8::MAX, b' '], b' ', b' ') => self.number += 1,
             _ => self.number += usize::from(byte == self.separator && byte != b' '),
         }

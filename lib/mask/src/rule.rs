@@ -27,6 +27,7 @@ pub struct Rule {
     pub indented: bool,
     pub weak: bool,
     pub in_column: bool,
+    pub parenthesised: bool,
 }
 
 #[derive(PartialEq)]
