@@ -95,7 +95,7 @@ impl Runner<'_> {
 
         if as_root {
             // Only the root step knows whether the files that it counts or hashes had secrets.
-            let is_unknown = opens_files(program) && entry.mask == Masking::Input && name != "cat";
+            let is_unknown = entry.mask == Masking::Input && name != "cat" && opens_files(program);
             self.masks.report.masked.fetch_or(is_unknown, Ordering::SeqCst);
             // A search takes the step's place at its stdout.
             let (of_step, stdout) = match search {

@@ -10,13 +10,14 @@ use crate::mask::{Report, arguments, opens_files};
 
 pub fn add(answer: &mut Answer, line: &CheckedLine, report: &Report) {
     // Where only whole lines were picked, an answer without a mask is the original text.
-    let is_plain = answer.bytes() > 0 && line.pipelines.iter().all(all_keep_lines);
-    if answer.holds_a_mask() || !is_plain && report.masked.load(Ordering::SeqCst) {
+    let is_empty = answer.bytes() == 0;
+    let is_plain = || !is_empty && line.pipelines.iter().all(all_keep_lines);
+    if answer.holds_a_mask() || report.masked.load(Ordering::SeqCst) && !is_plain() {
         let what = Error::new("secrets are hidden, also from searches, counts and checksums");
         let hint = "a command that the owner approves, through the write key, can show a value";
         answer.note("masked", &what.hint(hint));
     }
-    if !is_plain && report.decompressed.load(Ordering::SeqCst) {
+    if report.decompressed.load(Ordering::SeqCst) && !is_plain() {
         let what = Error::new(
             "a compressed or UTF-16 file was read as its text, also for counts and checksums",
         );
